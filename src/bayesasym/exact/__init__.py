@@ -1,0 +1,1 @@
+"""The exact posterior of one parameter, by quadrature in log space."""

@@ -1,0 +1,133 @@
+"""The symbols ``theta`` and ``x``, and the road from a SymPy formula to a NumPy function."""
+
+from collections.abc import Callable
+from functools import lru_cache, reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy.codegen.cfunctions import log1p
+from sympy.codegen.numpy_nodes import logaddexp
+from sympy.core.function import AppliedUndef
+from sympy.core.relational import Relational
+
+from bayesasym.inputs import Array
+
+theta = sp.Symbol("theta", real=True)
+x = sp.Symbol("x", real=True)
+
+
+def adopt(expression: Any, name: str, *symbols: sp.Symbol) -> sp.Expr:
+    """Check a reader's formula, and swap their symbols for ours of the same name."""
+    if isinstance(expression, int | float | np.number):
+        expression = sp.sympify(expression)
+    allowed = {symbol.name: symbol for symbol in symbols}
+    if not isinstance(expression, sp.Expr):
+        raise ValueError(
+            f"{name} must be a SymPy expression in {' and '.join(allowed)}, "
+            f"not a {type(expression).__name__}."
+        )
+    unknown = {str(s) for s in expression.free_symbols | expression.atoms(AppliedUndef)}
+    if unknown := unknown - set(allowed):
+        raise ValueError(
+            f"{name} may contain only {' and '.join(allowed)}, but has {min(unknown)}. "
+            "Give it a value with .subs()."
+        )
+    return expression.xreplace({s: allowed[s.name] for s in expression.free_symbols})
+
+
+def exact_number(value: float) -> sp.Expr:
+    """Return the fraction that a float prints as: 0.1 becomes 1/10."""
+    return sp.Rational(repr(float(value))) if np.isfinite(value) else sp.sympify(value)
+
+
+@lru_cache(maxsize=1024)
+def numeric(expression: Any, *symbols: sp.Symbol) -> Callable[..., Any]:
+    """Compile a formula, or a tuple of them, for NumPy arrays."""
+    several = isinstance(expression, tuple)
+    formulas = sp.Tuple(*expression) if several else sp.Tuple(expression)
+    # lambdify prints 15 digits of a float, and NumPy takes no integer past 64 bits.
+    awkward = [a for a in formulas.atoms(sp.Number) if a.is_Float or (a.is_Integer and a**2 > 1e36)]
+    formulas = formulas.xreplace({a: sp.Float(a, 17) for a in awkward})
+    body = list(formulas) if several else formulas[0]
+    return sp.lambdify(symbols, body, ["scipy", "numpy"], cse=True, docstring_limit=0)
+
+
+def evaluate(expression: sp.Expr, symbol: sp.Symbol, values: Any) -> Array:
+    """Evaluate a formula in one symbol, with the shape of `values` even if it is constant."""
+    values = np.asarray(values, float)
+    with np.errstate(all="ignore"):
+        return numeric(expression, symbol)(values) + np.zeros(values.shape)
+
+
+@lru_cache(maxsize=256)
+def log_of(expression: sp.Expr) -> sp.Expr:
+    """Return the logarithm of a formula, arranged so that no step overflows or underflows.
+
+    It is NaN wherever the formula is negative.
+
+    Examples
+    --------
+    >>> log_of(theta**2 * sp.exp(-200 * theta))
+    -200*theta + 2*log(Abs(theta))
+    """
+    if expression.is_number:
+        return sp.log(expression)
+    if isinstance(expression, sp.Piecewise):
+        return sp.Piecewise(*((log_of(v) if v else -sp.oo, c) for v, c in expression.args))
+    if isinstance(expression, sp.cosh | sp.sech):
+        return log_of(expression.rewrite(sp.exp))
+    if expression.is_Add:
+        terms = expression.args
+        if expression.has(sp.exp) and all(term.is_nonnegative for term in terms):
+            return reduce(logaddexp, map(log_of, terms))
+        return log1p(expression - 1) if sp.S.One in terms else sp.log(expression)
+    total, signs = sp.S.Zero, sp.S.One
+    for factor in sp.Mul.make_args(expression):
+        base, power = (factor, sp.S.One) if factor.is_number else factor.as_base_exp()
+        if base == expression:
+            return sp.log(expression)
+        if power.is_Number and float(power).is_integer() and not base.is_nonnegative:
+            total += power * sp.log(sp.Abs(base))
+            signs *= sp.sign(base) if int(power) % 2 else 1
+        else:
+            total += power * log_of(base)
+    return total + sp.log(signs, evaluate=signs == 1)
+
+
+def with_safe_logs(expression: sp.Expr) -> sp.Expr:
+    """Apply `log_of` to every logarithm inside a formula."""
+    return expression.replace(sp.log, log_of)
+
+
+def magnitude(expression: sp.Expr) -> sp.Expr:
+    """Return the size of a formula with no cancellation; its rounding error is eps times this."""
+    if expression.is_Add or expression.is_Mul:
+        return expression.func(*map(magnitude, expression.args))
+    return sp.Abs(expression, evaluate=False) + int(isinstance(expression, sp.log))
+
+
+def switches(expression: sp.Expr) -> set[sp.Expr]:
+    """Return the functions of theta at whose zeros a formula jumps or has a corner."""
+    found = {f.args[0] for f in expression.atoms(sp.Abs, sp.sign, sp.Heaviside)}
+    found |= {r.lhs - r.rhs for r in expression.atoms(Relational)}
+    for extreme in expression.atoms(sp.Max, sp.Min):
+        found |= {a - b for i, a in enumerate(extreme.args) for b in extreme.args[:i]}
+    return {f for f in found if f.has(theta)}
+
+
+def linear_roots(candidates: set[sp.Expr]) -> tuple[sp.Expr, ...]:
+    """Solve for theta each candidate that is linear in it: ``x - theta`` gives ``x``."""
+    roots = set()
+    for candidate in candidates:
+        if candidate.has(theta) and candidate.is_polynomial(theta):
+            slope = candidate.diff(theta)
+            if slope != 0 and not slope.has(theta):
+                roots.add(-candidate.subs(theta, 0) / slope)
+    return tuple(sorted(roots, key=sp.default_sort_key))
+
+
+@lru_cache(maxsize=256)
+def special_points(expression: sp.Expr) -> tuple[tuple[sp.Expr, ...], tuple[sp.Expr, ...]]:
+    """Return where a formula may have a narrow peak, and where it may have a corner."""
+    return linear_roots(expression.atoms(sp.Add)), linear_roots(switches(expression))

@@ -1,0 +1,122 @@
+"""The normal approximation at the mode, for any number of parameters."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import special, stats
+
+from bayesasym.diagnosis import Diagnosis, diagnose
+from bayesasym.display import Table
+from bayesasym.inputs import Array, as_integer, as_level, as_vector
+
+
+class Target(Protocol):
+    """The true log posterior in standard units z, where the parameter is mode + root @ z."""
+
+    def __call__(self, z: Array) -> Array:
+        """Return the unnormalised log posterior at each row of `z`."""
+
+    def third_derivatives(self) -> Array:
+        """Return the gradient of the trace of the Hessian at z = 0."""
+
+
+class Fit:
+    r"""The approximation :math:`N(\tilde\theta, H^{-1})`, from `laplace` or `logistic`.
+
+    Attributes
+    ----------
+    mode : ndarray
+        The posterior mode :math:`\tilde\theta`.
+    cov : ndarray
+        The inverse of :math:`H`, minus the Hessian of the log posterior at the mode.
+    sd : ndarray
+        The square roots of the diagonal of `cov`.
+    names : list of str
+        A name for each parameter.
+    root : ndarray
+        A matrix with ``root @ root.T == cov``.
+    """
+
+    def __init__(self, mode: Array, root: Array, target: Target, names: Sequence[str]) -> None:
+        self.mode, self.root, self.target, self.names = mode, root, target, list(names)
+        self.cov = root @ root.T
+        self.sd = np.hypot.reduce(root, axis=1, initial=0.0)
+
+    @cached_property
+    def log_evidence(self) -> float:
+        r"""Laplace's estimate of the log of the integral of the unnormalised posterior.
+
+        It is :math:`\log \pi^*(\tilde\theta) + \frac{d}{2} \log 2\pi - \frac12 \log\det H`.
+        """
+        size = self.mode.size
+        volume = np.linalg.slogdet(self.root / self.sd[:, None])[1] + np.log(self.sd).sum()
+        return float(self.target(np.zeros((1, size)))[0] + size / 2 * np.log(2 * np.pi) + volume)
+
+    def interval(self, level: float = 0.95) -> Array:
+        """Return a row ``(lower, upper)`` for each parameter: the mode plus or minus z sd."""
+        half = -special.ndtri((1 - as_level(level)) / 2) * self.sd
+        return np.column_stack([self.mode - half, self.mode + half])
+
+    def marginal(self, weights: Any) -> Any:
+        """Return the normal law of ``weights @ parameters``, as a frozen SciPy distribution.
+
+        `weights` may instead be the name of one parameter.
+        """
+        weights = self.weights(weights)
+        return stats.norm(weights @ self.mode, np.linalg.norm(weights @ self.root))
+
+    def weights(self, weights: Any) -> Array:
+        """Check the weights of a linear combination, or make those that pick a name."""
+        if isinstance(weights, str):
+            if weights not in self.names:
+                raise ValueError(f"No parameter is named {weights!r}; they are {self.names}.")
+            return np.eye(self.mode.size)[self.names.index(weights)]
+        vector = as_vector(weights, "weights")
+        if vector.size != self.mode.size or not vector.any():
+            raise ValueError(f"weights needs one entry for each of {self.names}, not all zero.")
+        return vector
+
+    def sample(self, size: int, seed: int = 0) -> Array:
+        """Return `size` draws from the normal approximation, one in each row."""
+        shape = as_integer(size, "size", 1, 1e9 // self.mode.size), self.mode.size
+        return self.mode + np.random.default_rng(seed).standard_normal(shape) @ self.root.T
+
+    def corrected_mean(self) -> Array:
+        r"""Return the posterior mean with error :math:`O(n^{-2})`; the mode's is :math:`O(n^{-1})`.
+
+        With :math:`\Sigma` for `cov` and :math:`L_{jkl}` for the third derivatives of the log
+        posterior, entry :math:`i` is
+        :math:`\tilde\theta_i + \frac12 \sum_{jkl} \Sigma_{ij} \Sigma_{kl} L_{jkl}`.
+        """
+        return self.mode + self.root @ self.target.third_derivatives() / 2
+
+    def diagnose(self, draws: int = 4000, seed: int = 0) -> Diagnosis:
+        """Estimate how far this approximation is from the true posterior."""
+        draws = as_integer(draws, "draws", 100, 1e7)
+        return diagnose(self.target, self.mode.size, draws, seed)
+
+    def _table(self) -> Table:
+        lower, upper = self.interval(0.95).T
+        columns = {"mode": self.mode, "sd": self.sd, "2.5%": lower, "97.5%": upper}
+        # Every entry of a row is shown to the fourth significant digit of that row's sd.
+        shown = {
+            heading: [_to_precision(v, sd) for v, sd in zip(values, self.sd, strict=True)]
+            for heading, values in columns.items()
+        }
+        return Table({"parameter": self.names, **shown})
+
+    def __repr__(self) -> str:
+        return repr(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+
+def _to_precision(value: float, sd: float) -> str:
+    places = 3 - int(np.floor(np.log10(sd * (1 + 1e-6))))
+    if -3 <= places <= 8:
+        return f"{round(value, places):z.{max(places, 0)}f}"
+    digits = places + int(np.floor(np.log10(max(abs(value), sd))))
+    return f"{value:.{min(max(digits, 0), 16)}e}"

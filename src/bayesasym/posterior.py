@@ -1,0 +1,95 @@
+"""The exact posterior of one parameter."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from bayesasym.exact.distribution import Distribution
+from bayesasym.exact.log_sum import LogSum
+from bayesasym.exact.maximum import maximum
+from bayesasym.exact.survey import survey
+from bayesasym.inputs import Bounds, as_counts, as_vector, check_same_index, require
+from bayesasym.model import Model
+from bayesasym.prior import Prior
+
+MOST_OBSERVATIONS = 1e15
+
+
+class Posterior(Distribution):
+    r"""The posterior :math:`\pi(\theta) \prod_i p(x_i \mid \theta)`, normalised by quadrature.
+
+    Its methods are those of a frozen SciPy distribution. Their error is about
+    :math:`10^{-13}`, plus :math:`10^{-16}` times the size of the log likelihood.
+
+    Parameters
+    ----------
+    model : Model
+    prior : Prior
+        It may be improper, so long as the posterior is proper.
+    data : array_like
+        The observations.
+    counts : array_like, optional
+        ``counts[i]`` is the number of copies of ``data[i]``. The total may be up to 1e15.
+
+    Raises
+    ------
+    ImproperPosteriorError
+        If the likelihood times the prior has an infinite integral.
+
+    Examples
+    --------
+    >>> import bayesasym as ba
+    >>> post = ba.Posterior(ba.models.Bernoulli(), ba.priors.Beta(2, 3), [1, 0], [6, 14])
+    >>> print(f"{post.mean():.4f} {post.mle:.4f} {post.sf(0.5):.4f}")
+    0.3200 0.3000 0.0320
+    """
+
+    def __init__(self, model: Model, prior: Prior, data: Any, counts: Any = None) -> None:
+        support = common_support(model, prior)
+        check_same_index(data=data, counts=counts)
+        values = as_vector(data, "data")
+        copies = np.ones(values.size) if counts is None else as_counts(counts, "counts")
+        if copies.size != values.size:
+            raise ValueError(f"counts has {copies.size} entries, but data has {values.size}.")
+        if not 0 < copies.sum() <= MOST_OBSERVATIONS:
+            raise ValueError(f"counts must total from 1 to 1e15, not {copies.sum():g}.")
+        require(model.allows(values), values, "data", f"lie in {model.sample_space}")
+
+        self.model, self.prior, self.n = model, prior, int(copies.sum())
+        self.data, position = np.unique(values[copies > 0], return_inverse=True)
+        self.counts = np.bincount(position, copies[copies > 0]).astype(float)
+        log_density = LogSum(prior.log_density, model.log_density, self.data, self.counts)
+        super().__init__(log_density, support)
+
+    @cached_property
+    def mode(self) -> float:
+        """The value of theta where the posterior density is highest; it may be an end."""
+        return maximum(self.log_density, self.survey, "mode", self.support())
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def mle(self) -> float:
+        """The maximum likelihood estimate, over the model's whole parameter space."""
+        likelihood = LogSum(sp.S.Zero, self.model.log_density, self.data, self.counts)
+        found = survey(likelihood, self.model.parameter_space)
+        return maximum(likelihood, found, "maximum likelihood estimate", self.support())
+
+    def __repr__(self) -> str:
+        return f"Posterior(n={self.n}, support=({self._support[0]:g}, {self._support[1]:g}))"
+
+
+def common_support(model: Model, prior: Prior) -> Bounds:
+    """Return the part of the prior's support that lies in the model's parameter space."""
+    for name, value, kind in (("model", model, Model), ("prior", prior, Prior)):
+        if not isinstance(value, kind):
+            raise ValueError(f"{name} must be a {kind.__name__}, not a {type(value).__name__}.")
+    lower = max(model.parameter_space[0], prior.support[0])
+    upper = min(model.parameter_space[1], prior.support[1])
+    if not lower < upper:
+        raise ValueError(
+            f"prior has support {prior.support}, which does not meet the model's "
+            f"parameter space {model.parameter_space}."
+        )
+    return lower, upper

@@ -1,0 +1,54 @@
+"""The slow road, for data on which plain Newton steps prove nothing."""
+
+import numpy as np
+from scipy import linalg
+
+from bayesasym.errors import ApproximationError
+from bayesasym.inputs import Array
+from bayesasym.regression.design import Design
+from bayesasym.regression.existence import check_rank, check_separation, triangular_factor
+from bayesasym.regression.newton import TOLERANCE, Regression
+
+
+def careful_fit(design: Design, problem: Regression) -> tuple[Array, Array]:
+    """Return the mode and a root of the covariance, or raise the reason why there is none.
+
+    The step is Newton's, with a line search, and with X'VX = R'R factored by QR so that
+    nearly collinear columns lose only half as many digits.
+    """
+    if not problem.penalty.size:
+        check_rank(design)
+        check_separation(design, problem)
+    gamma, previous = np.zeros(len(design.names)), np.inf
+    for _ in range(300):
+        weighted = ((b.columns * np.sqrt(b.residuals(gamma)[1])).T for b in problem.blocks())
+        factor = triangular_factor(weighted, problem.penalty)
+        if not (np.abs(factor.diagonal()) > 0).all():
+            break
+        root = linalg.solve_triangular(factor, np.eye(gamma.size), check_finite=False)
+        standardised = problem.derivatives(gamma, hessian=False)[0] @ root
+        step, length = root @ standardised, float(np.linalg.norm(standardised))
+        at_rounding = previous / 2 < length < 100 * TOLERANCE
+        moves = np.abs(step @ problem.columns)[problem.residuals(gamma)[1] > 1e-200].max(initial=0)
+        if (length < TOLERANCE and moves < 1e-6) or (at_rounding and moves < 1e-3):
+            return gamma + step, root
+        gamma, previous = gamma + step * _step_length(problem, gamma, step, moves), length
+    raise ApproximationError(
+        "The columns of X are so nearly collinear, or the outcomes so nearly separated, that "
+        "double precision cannot locate the mode. Drop a column, or pass a smaller prior_scale."
+    )
+
+
+def _step_length(problem: Regression, gamma: Array, step: Array, moves: float) -> float:
+    """Return a power of 2 that stops short of the maximum along the step, but not far short."""
+
+    def rising(length: float) -> bool:
+        return bool(problem.derivatives(gamma + length * step, hessian=False)[0] @ step > 0)
+
+    length = 1.0
+    if moves > 0.1:
+        while length < 1e6 and rising(2 * length):
+            length *= 2
+        while length > 1e-300 and not rising(length):
+            length /= 2
+    return length

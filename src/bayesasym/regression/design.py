@@ -1,0 +1,123 @@
+"""Check the data of a logistic regression, and centre and scale its columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesasym.inputs import Array, as_counts, as_floats, as_vector, check_same_index, require
+
+MOST_COLUMNS = 5000
+BLOCK = 2**16  # entries of the design that stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Design:
+    """Covariates in working units, in which the coefficients are gamma = restore^-1 beta.
+
+    `columns` is the transpose of the centred and scaled design. It is the one copy of X.
+    """
+
+    columns: Array
+    restore: Array
+    offsets: Array  # how far each column was moved, in working units
+    names: list[str]
+    constant: int | None  # which column is the intercept
+
+    def blocks(self) -> list[slice]:
+        """Split the observations into blocks that fit in the cache."""
+        return blocks(*self.columns.shape)
+
+
+def blocks(width: int, length: int) -> list[slice]:
+    """Split `length` observations of `width` covariates into blocks that fit in the cache."""
+    rows = max(BLOCK // width, 1024)
+    return [slice(start, start + rows) for start in range(0, length, rows)]
+
+
+def read_design(X: Any, intercept: bool, used: Any = None) -> Design:
+    """Build the design from the rows of X that are marked in `used`, or from all of them."""
+    table, names = _read_table(X)
+    if used is not None and len(used) != len(table):
+        raise ValueError(f"X has {len(table)} rows, but there are {len(used)} outcomes.")
+    rows = np.flatnonzero(used) if used is not None and not used.all() else None
+    length, first = len(table) if rows is None else rows.size, int(bool(intercept))
+    names = ["intercept"] * first + names
+    if not names:
+        raise ValueError("X has no columns, and intercept is False.")
+
+    # Medians of a few rows: unlike means, they ignore outliers and leave indicators exact.
+    some = slice(None, None, length // 32 + 1)
+    sample = np.sort(table[some if rows is None else rows[some]], axis=0).astype(float)
+    centre = sample[len(sample) // 2].copy()
+    spread = _typical_size(sample - centre)
+    for j in np.flatnonzero(spread == 0):
+        spread[j] = np.abs(table[slice(None) if rows is None else rows, j] - centre[j]).max()
+    constant = np.flatnonzero((spread == 0) & (centre != 0)).tolist()
+    if intercept and constant:
+        raise ValueError(
+            f"X has a constant column, {names[constant[0] + 1]}, which repeats the intercept. "
+            "Pass intercept=False, or drop the column."
+        )
+    unit = 0 if intercept else int(constant[0]) if constant else None
+    level = 1.0 if intercept or unit is None else centre[unit]
+    if not intercept:  # only a constant column can absorb a shift of the others
+        fixed = slice(None) if unit is None else [unit]
+        spread[fixed] += np.abs(centre[fixed])
+        centre[fixed] = 0
+    scale = np.ldexp(1.0, -np.frexp(spread)[1])  # exact powers of 2
+
+    columns = np.empty((len(names), length))
+    columns[:first] = 1
+    for block in blocks(*columns.shape):
+        part = columns[first:, block]
+        np.subtract(table[block if rows is None else rows[block]].T, centre[:, None], out=part)
+        part *= scale[:, None]
+        if not np.isfinite(part.sum()):
+            require(np.isfinite(table), table, "X", "be finite, with nothing missing")
+    offsets = np.concatenate([np.zeros(first), centre * scale])
+    restore = np.diag(np.concatenate([np.ones(first), scale]))
+    if unit is not None:
+        restore[unit] -= offsets / level
+    return Design(columns, restore, offsets, names, unit)
+
+
+def _typical_size(deviations: Array) -> Array:
+    sizes = np.sort(np.abs(deviations), axis=0)
+    typical = sizes[len(sizes) * 3 // 4]
+    return np.where(typical > 0, typical, sizes[-1])
+
+
+def _read_table(X: Any) -> tuple[Any, list[str]]:
+    labels = getattr(X, "columns", None)
+    if labels is not None and all(kind.kind in "biuf" for kind in getattr(X, "dtypes", ())):
+        X = X.to_numpy(dtype=float, na_value=np.nan)  # mixed columns would become objects
+    plain = type(X) is np.ndarray and X.dtype.kind in "biuf"
+    table = X if plain else as_floats(X, "X")
+    if table.ndim == 1:
+        name = getattr(X, "name", None)
+        table, labels = table[:, None], None if name is None else [name]
+    if table.ndim != 2 or not len(table):
+        raise ValueError(f"X must have a row for each observation, but has shape {table.shape}.")
+    if table.shape[1] > MOST_COLUMNS:
+        raise ValueError(f"X has {table.shape[1]} columns; the most is {MOST_COLUMNS}.")
+    if labels is None:
+        return table, [f"x{j}" for j in range(table.shape[1])]
+    return table, list(map(str, labels))
+
+
+def read_outcomes(X: Any, y: Any, trials: Any) -> tuple[Array, Array]:
+    """Return the successes and the failures in each row."""
+    check_same_index(X=X, y=y, trials=trials)
+    if trials is None:
+        successes = as_vector(y, "y")
+        rule = "be 0 or 1 (or False or True) unless trials is given"
+        require((successes == 0) | (successes == 1), successes, "y", rule)
+        return successes.copy(), 1 - successes
+    successes, totals = as_counts(y, "y"), as_counts(trials, "trials")
+    if np.ndim(trials) and totals.size != successes.size:
+        raise ValueError(f"trials has {totals.size} entries, but y has {successes.size}.")
+    require(successes <= totals, successes, "y", "not exceed trials")
+    if not totals.any():
+        raise ValueError("trials is 0 in every row, so there are no data.")
+    return successes.copy(), totals - successes

@@ -1,0 +1,185 @@
+import math
+
+import numpy as np
+import pytest
+from numpy import exp, inf, log, log1p
+from scipy import special, stats
+
+import bayesasym as ba
+from tests.reference import cases
+
+
+def assert_fit(fit, mode, sd, tolerance=1e-5):
+    assert (fit.mode - mode) / sd == pytest.approx(0, abs=tolerance)
+    assert fit.sd == pytest.approx(sd, rel=tolerance, abs=0)
+
+
+@cases("densities")
+def test_reference_densities(case):
+    density = eval("lambda t: " + case["log_density"], vars(np).copy())
+    if "raises" in case:
+        with pytest.raises(getattr(ba, case["raises"])):
+            ba.laplace(density, case["start"])
+    else:
+        assert_fit(ba.laplace(density, case["start"]), case["mode"], case["sd"])
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_correlated_student_densities_in_wild_units(seed):
+    rng = np.random.default_rng(seed)
+    size = rng.integers(1, 7)
+    units = 10 ** rng.uniform(-9, 9, size)
+    root = units[:, None] * rng.normal(size=(size, size)) * 10 ** rng.uniform(-2, 0, size)
+    mode = units * rng.normal(size=size) * 10 ** rng.uniform(-1, 4, size)
+    inverse = np.linalg.inv(root / units[:, None]) / units
+    start = mode + root @ rng.normal(size=size) * 30 if seed % 2 else np.zeros(size)
+    fit = ba.laplace(lambda t: -5 * log1p(((inverse @ (t - mode)) ** 2).sum() / 10), start)
+    assert_fit(fit, mode, np.linalg.norm(root, axis=1))
+
+
+@pytest.mark.parametrize("constant", [1e6, -1e9, 1e10])
+def test_large_constant(constant):
+    fit = ba.laplace(lambda t: constant + 13 * log(t[0]) + 4 * log1p(-t[0]), 0.5)
+    assert_fit(fit, [13 / 17], [(13 * 4 / 17**3) ** 0.5], tolerance=1e-4)
+
+
+@pytest.mark.parametrize(("shape", "rate"), [(0.01, 1), (1e-4, 1e3), (2, 1e12), (1e8, 1e-3)])
+def test_mode_near_the_edge(shape, rate):
+    fit = ba.laplace(lambda t: shape * math.log(t[0]) - rate * t[0], [1])
+    assert_fit(fit, [shape / rate], [shape**0.5 / rate])
+
+
+def test_simplex_support():
+    counts = np.array([1, 3000, 2])
+    fit = ba.laplace(lambda t: counts @ log([t[0], t[1], 1 - t[0] - t[1]]), [0.3, 0.3])
+    p = counts[:2] / counts.sum()
+    assert_fit(fit, p, np.sqrt(p * (1 - p) / counts.sum()))
+
+
+def test_a_wall_on_the_way_is_not_a_boundary_mode():
+    def banana(t):
+        return -((1 - t[0]) ** 2) - 30 * (t[1] - t[0] ** 2) ** 2 if t[1] > 0.2 else np.nan
+
+    assert_fit(ba.laplace(banana, [0.1, 3]), [1, 1], [0.5**0.5, 1.420093893609386])
+    assert_fit(ba.laplace(lambda t: -((t[0] - 2) ** 2) / 2 if t[0] >= 0 else -inf, [0]), [2], [1])
+
+
+def test_start_at_a_saddle():
+    fit = ba.laplace(lambda t: -((t[0] ** 2 - 1) ** 2) - t[1] ** 2 / 2, [0, 0])
+    assert np.abs(fit.mode) == pytest.approx([1, 0], abs=1e-6)
+
+
+def test_regression_on_timestamps():
+    seconds = 1.72e9 + np.arange(12) * 600.0
+    y = np.array([0, 0, 1, 0, 0, 1, 1, 0, 1, 1, 1, 1])
+    fit = ba.laplace(
+        lambda b: -np.logaddexp(0, (1 - 2 * y) * (b[0] + b[1] * seconds)).sum(), [0, 0]
+    )
+    exact = ba.logistic(seconds, y)
+    assert_fit(fit, exact.mode, exact.sd, tolerance=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("density", "start", "error", "message"),
+    [
+        (lambda t: -((t[0] * t[1] - 2) ** 2), [1, 1], ba.NotIdentifiedError, "ridge"),
+        (lambda t: -((t @ t - 1) ** 2), [0.3, 1], ba.NotIdentifiedError, "ridge"),
+        (lambda t: 7 * log(t[0] / t[1]) - t[0] / t[1], [1, 1], ba.NotIdentifiedError, "ridge"),
+        (lambda t: -(t[0] ** 2), [1, 1], ba.NotIdentifiedError, "ridge"),
+        (lambda t: 3.0, [1], ba.NotIdentifiedError, "ridge"),
+        (
+            lambda t: -((1e6 * t[0] - t[1]) ** 2) - t[2] ** 2,
+            [1, 2, 3],
+            ba.NotIdentifiedError,
+            "ridge",
+        ),
+        (lambda t: -(t[0] ** 4) - t[1] ** 2, [1, 1], ba.ApproximationError, "flat top"),
+        (lambda t: 50 - (t[0] - 3) ** 6, [0], ba.ApproximationError, "flat top"),
+        (lambda t: -abs(t[0] - 2), [0], ba.ApproximationError, "corner"),
+        (
+            lambda t: -abs(t[0]) - (t[0] - 0.2) ** 2 - t[1] ** 2,
+            [1, 1],
+            ba.ApproximationError,
+            "corner",
+        ),
+        (lambda t: t[0] ** 2 - t[1] ** 2, [0, 0], ba.ApproximationError, "no mode"),
+        (lambda t: t[0] * t[1], [0, 0], ba.ApproximationError, "no mode"),
+        (lambda t: t[0], [0], ba.ApproximationError, "no mode"),
+        (lambda t: log(t[0]), [1], ba.ApproximationError, "no mode"),
+        (lambda t: -exp(t[0]) - t[1] ** 2, [0, 1], ba.ApproximationError, "no mode"),
+        (lambda t: -1 / t[0] if t[0] > 0 else -inf, [1], ba.ApproximationError, "no mode"),
+        (lambda t: -t[0] if t[0] >= 0 else np.nan, [1], ba.BoundaryError, "edge"),
+        (lambda t: -log(t[0]) / 2 - t[0], [1], ba.BoundaryError, "edge"),
+        (lambda t: -(t[0] ** 2) if t[0] >= 0 else -inf, [1], ba.BoundaryError, "edge"),
+        (
+            lambda t: -((t - 2) ** 2).sum() if t.sum() < 1 else -inf,
+            [0, 0],
+            ba.BoundaryError,
+            "edge",
+        ),
+        (lambda t: -((t + 1) ** 2).sum() if t[0] > 0 else -inf, [3, 3], ba.BoundaryError, "edge"),
+        (lambda t: log(t[0]), [-1], ValueError, "start must be inside"),
+        (lambda t: -(t**2), [1, 2], ValueError, "one number"),
+        (lambda t: -t[0], [np.nan], ValueError, r"start\[0\] is nan"),
+        (lambda t: -t[0], np.zeros(1001), ValueError, "the most is 1000"),
+    ],
+)
+def test_refusals_give_the_true_reason(density, start, error, message):
+    with pytest.raises(error, match=message):
+        ba.laplace(density, start)
+
+
+def gammas(t):
+    return 5 * log(t[0]) - t[0] + 9 * log(t[1]) - 3 * t[1]
+
+
+def gammas_grad(t):
+    return [5 / t[0] - 1, 9 / t[1] - 3]
+
+
+def gammas_hess(t):
+    return np.diag([-5 / t[0] ** 2, -9 / t[1] ** 2])
+
+
+@pytest.mark.parametrize("grad", [None, gammas_grad])
+@pytest.mark.parametrize("hess", [None, gammas_hess])
+def test_supplied_derivatives(grad, hess):
+    assert_fit(ba.laplace(gammas, [1, 1], grad, hess), [5, 3], [5**0.5, 1], tolerance=1e-6)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"grad": lambda t: [6 / t[0] - 1, 9 / t[1] - 3]},
+        {"grad": lambda t: -np.array(gammas_grad(t))},
+        {"hess": lambda t: -gammas_hess(t)},
+        {"hess": lambda t: 2 * gammas_hess(t)},
+        {"hess": lambda t: gammas_hess(t) + 0.1 * (1 - np.eye(2))},
+    ],
+)
+def test_wrong_derivatives_are_refused(wrong):
+    with pytest.raises(ValueError, match=f"{min(wrong)} is not the"):
+        ba.laplace(gammas, [1, 1], **wrong)
+
+
+def test_evidence_is_stirlings_formula():
+    stirling = sum(k * log(k / r) - k + log(2 * np.pi * k / r**2) / 2 for k, r in [(5, 1), (9, 3)])
+    assert ba.laplace(gammas, [1, 1]).log_evidence == pytest.approx(stirling, abs=1e-6)
+
+
+def test_corrected_mean_is_exact_for_mixed_gamma_variables():
+    mix = np.array([[2.0, 1.0], [-1.0, 3.0]])
+    fit = ba.laplace(lambda t: gammas(mix @ t), np.linalg.solve(mix, [1, 1]))
+    assert mix @ fit.corrected_mean() == pytest.approx([6, 10 / 3], rel=1e-5)
+
+
+def test_interval_marginal_and_sample():
+    law = stats.multivariate_normal([1, -2], [[4, 1], [1, 1]])
+    fit = ba.laplace(law.logpdf, [0, 0], names=["a", "b"])
+    assert fit.cov == pytest.approx(law.cov, rel=1e-7)
+    assert fit.interval(0.9)[0] == pytest.approx(1 + 2 * special.ndtri([0.05, 0.95]))
+    assert fit.marginal([1, -1]).var() == pytest.approx(3)
+    assert fit.marginal("b").mean() == pytest.approx(-2)
+    assert np.cov(fit.sample(40_000).T) == pytest.approx(law.cov, rel=0.05)
+    with pytest.raises(ValueError, match="level"):
+        fit.interval(95)

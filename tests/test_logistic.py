@@ -1,0 +1,240 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import optimize, special, stats
+
+import bayesasym as ba
+from bayesasym.regression import large
+from tests.reference import cases
+
+quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
+seeds = st.integers(0, 10_000)
+
+
+def simulate(seed, rows=60, columns=3):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1))
+    return X, rng.random(rows) < special.expit(X @ rng.normal(size=columns) / columns)
+
+
+def assert_fit(fit, mode, sd, tolerance=1e-6):
+    assert (fit.mode - mode) / sd == pytest.approx(0, abs=tolerance)
+    assert fit.sd == pytest.approx(sd, rel=tolerance, abs=0)
+
+
+@cases("logistic")
+def test_reference_regressions(case):
+    X = np.array(case["X"], dtype=case.get("dtype", {}).get("X", float))
+    if "raises" in case:
+        with pytest.raises(ValueError, match=r"\w") as caught:
+            ba.logistic(X, case["y"], case.get("trials"), intercept=False)
+        assert caught.type.__name__ == case["raises"]
+    else:
+        assert_fit(ba.logistic(X, case["y"], case.get("trials"), False), case["mode"], case["sd"])
+        assert_fit(ba.logistic(X[:, 1:], case["y"], case.get("trials")), case["mode"], case["sd"])
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(60, 3), (30_000, 4), (9000, 40)])
+def test_agrees_with_statsmodels(rows, columns):
+    X, y = simulate(1, rows, columns)
+    fit, peer = ba.logistic(X, y), sm.Logit(y, sm.add_constant(X)).fit(disp=0, tol=1e-12)
+    assert_fit(fit, peer.params, peer.bse)
+    evidence = peer.llf + np.linalg.slogdet(2 * np.pi * peer.cov_params())[1] / 2
+    assert fit.log_evidence == pytest.approx(evidence, abs=1e-6)
+
+
+def test_the_shortcut_for_large_data_is_used_and_changes_nothing(monkeypatch):
+    X, y = simulate(2, 40_000, 5)
+    starts = []
+
+    def from_zero(problem):
+        starts.append(large.starting_point(problem))
+        return 0 * starts[0]
+
+    quickly = ba.logistic(X, y)
+    monkeypatch.setitem(ba.logistic.__wrapped__.__globals__, "starting_point", from_zero)
+    plainly = ba.logistic(X, y)
+    assert_fit(quickly, plainly.mode, plainly.sd, tolerance=1e-8)
+    assert starts[0] == pytest.approx(plainly.target.gamma, abs=1e-8)
+
+
+def test_large_data_with_a_rare_level():
+    X, y = simulate(3, 30_000, 2)
+    X[:, 1] = np.isin(np.arange(len(y)), [10, 20_001, 29_999])
+    y[[10, 20_001, 29_999]] = True
+    with pytest.raises(ba.SeparationError, match="separated by x1:"):
+        ba.logistic(X, y)
+    y[10] = False
+    peer = sm.Logit(y, sm.add_constant(X)).fit(disp=0, tol=1e-12)
+    assert_fit(ba.logistic(X, y), peer.params, peer.bse)
+
+
+def test_holds_one_copy_of_the_design():
+    X, y = simulate(4, 100_000, 40)
+    tracemalloc.start()
+    ba.logistic(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.25 * X.nbytes
+
+
+@quick
+@given(seeds, st.floats(-12, 12), st.floats(-1e6, 1e6))
+def test_rescaling_and_shifting_a_column(seed, exponent, shift):
+    X, y = simulate(seed)
+    fit, scale = ba.logistic(X, y), 10**exponent
+    X[:, 1] = (X[:, 1] + shift) * scale
+    change = np.diag([1, 1, 1 / scale, 1])
+    change[0, 2] = -shift
+    assert_fit(ba.logistic(X, y), change @ fit.mode, np.linalg.norm(change @ fit.root, axis=1))
+
+
+@quick
+@given(seeds)
+def test_reordering_rows(seed):
+    X, y = simulate(seed)
+    fit, order = ba.logistic(X, y), np.random.default_rng(seed).permutation(len(y))
+    assert_fit(ba.logistic(X[order], y[order]), fit.mode, fit.sd)
+
+
+@quick
+@given(seeds)
+def test_grouping_counts(seed):
+    rng = np.random.default_rng(seed)
+    X, trials = rng.normal(size=(25, 2)), rng.integers(0, 9, 25)
+    y = rng.binomial(trials, 0.4)
+    single = np.concatenate([np.arange(m) < k for k, m in zip(y, trials, strict=True)])
+    grouped, ungrouped = ba.logistic(X, y, trials), ba.logistic(X.repeat(trials, axis=0), single)
+    assert_fit(grouped, ungrouped.mode, ungrouped.sd)
+    orderings = np.log(special.comb(trials, y)).sum()
+    assert grouped.log_evidence == pytest.approx(ungrouped.log_evidence + orderings, abs=1e-6)
+
+
+@settings(quick, max_examples=150)
+@given(seeds, st.floats(-9, 9), st.sampled_from([0, 1e3, 1.7e9]))
+def test_separation_is_decided_as_a_linear_program_on_clean_integers_decides(seed, exponent, shift):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(-2, 3, (12, 3))
+    y = rng.random(12) < special.expit(X @ [1, 0.5, 0])
+    signed = sm.add_constant(X) * (2 * y - 1)[:, None]
+    gain = -optimize.linprog(-signed.sum(axis=0), -signed, np.zeros(12), bounds=(-1, 1)).fun
+    X = (X + [shift, 0, 0]) * [2.0 ** round(exponent), 10**-exponent, 1]
+    assert ba.logistic_many(X, [y]).exists[0] == (gain < 1e-6)
+    if gain > 1e-6:
+        with pytest.raises(ba.SeparationError, match="prior_scale"):
+            ba.logistic(X, y)
+
+
+@pytest.mark.parametrize("overlap", [1e-3, 1e-6, 1e-9, 1e-11])
+def test_a_thin_overlap_is_not_separation(overlap):
+    x = np.array([-3, -2, -1, overlap, -overlap, 1, 2, 3])
+    y = np.arange(8) > 3
+    fit = ba.logistic(x, y)
+    score = lambda b: (y - special.expit(b * x))[4:] @ x[4:]  # noqa: E731
+    assert fit.mode[1] == pytest.approx(optimize.brentq(score, 1, 34), rel=1e-4)
+
+
+@pytest.mark.parametrize("far", [1e6, 1e12, 1e20])
+def test_a_far_point_on_the_right_side_changes_nothing(far):
+    X, y = simulate(5)
+    fit = ba.logistic(X, y)
+    assert_fit(ba.logistic(np.vstack([X, far * fit.mode[1:]]), [*y, 1]), fit.mode, fit.sd)
+
+
+def test_errors_name_the_columns():
+    X, y = simulate(6)
+    frame = pd.DataFrame(X, columns=["age", "dose", "weight"])
+    with pytest.raises(ba.SeparationError, match="separated by age, weight:"):
+        ba.logistic(frame, frame.age - frame.weight > 0.3)
+    with pytest.raises(ba.SeparationError, match="separated by intercept:"):
+        ba.logistic(frame, np.ones(60))
+    with pytest.raises(ba.NotIdentifiedError, match="of intercept, dose, other is zero"):
+        ba.logistic(frame.assign(other=frame.dose * 1.8 + 32), y)
+    with pytest.raises(ba.NotIdentifiedError, match="of empty is zero"):
+        ba.logistic(frame.assign(empty=0), y)
+    with pytest.raises(ba.NotIdentifiedError, match="seconds, hours"):
+        ba.logistic(frame.assign(seconds=(s := 1.7e9 + np.arange(60)), hours=s / 3600), y)
+    with pytest.raises(ba.NotIdentifiedError, match="intercept, rounded"):
+        ba.logistic(frame.assign(rounded=np.resize([0.3, 0.1 + 0.2], 60)), y)
+    with pytest.raises(ba.NotIdentifiedError):
+        ba.logistic(X[:3], y[:3])
+    with pytest.raises(ValueError, match="constant column, one, .* intercept=False"):
+        ba.logistic(frame.assign(one=1), y)
+
+
+@pytest.mark.parametrize("scale", [2.5, [10, 1, 3], 1e4])
+def test_a_normal_prior_mends_separation_and_collinearity(scale):
+    x = np.arange(8.0)
+    X, y = np.column_stack([np.ones(8), x, 2 * x]), x > 3
+    fit = ba.logistic(X[:, 1:], y, prior_scale=scale)
+    p, precision = special.expit(X @ fit.mode), np.ones(3) / np.square(scale)
+    assert (X.T @ (y - p) - precision * fit.mode) @ fit.root == pytest.approx(0, abs=1e-6)
+    curvature = X.T * (p * (1 - p)) @ X + np.diag(precision)
+    assert fit.root.T @ curvature @ fit.root == pytest.approx(np.eye(3), abs=1e-5)
+    height = stats.bernoulli(p).logpmf(y).sum() + stats.norm(0, scale).logpdf(fit.mode).sum()
+    evidence = height - np.linalg.slogdet(curvature / (2 * np.pi))[1] / 2
+    assert fit.log_evidence == pytest.approx(evidence, abs=1e-5)
+
+
+def test_data_as_people_hold_them():
+    X, y = simulate(7)
+    X = np.column_stack([np.rint(25 * X[:, :2]), X[:, 2] > 0])
+    fit = ba.logistic(X, y.astype(float))
+    frame = pd.DataFrame(X).astype({0: "Int64", 1: "float32", 2: bool})
+    held = [
+        (X.tolist(), y.tolist()),
+        (X.astype(np.int8), y[:, None]),
+        (np.asfortranarray(X, np.float32), y.astype(np.uint8)),
+        (frame, pd.DataFrame({"y": y})),
+        (frame, pd.Series(y, dtype="boolean")),
+    ]
+    for covariates, outcomes in held:
+        assert_fit(ba.logistic(covariates, outcomes), fit.mode, fit.sd, tolerance=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([1, np.inf, 3], [0, 1, 0]), r"X\[1, 0\] is inf"),
+        (([1, 2, 3], [-1, 1, -1]), r"y\[0\] is -1"),
+        (([1, 2, 3], [0, 0.5, 1]), r"y\[1\] is 0.5"),
+        (([1, 2, 3], [0, 1]), "3 rows, but there are 2"),
+        (([[1, 2], [3]], [0, 1]), "equal length"),
+        (([1, 2, 3], [0, 1, 1], [2, 2]), "trials has 2"),
+        (([1, 2, 3], [0, 0, 0], 0), "no data"),
+        (([1, 2, 3], [0, 1, 0], None, True, -1), "prior_scale must be positive"),
+        ((pd.DataFrame({"a": [1, 2], "b": ["u", "v"]}), [0, 1]), r"X\[0, 1\] is 'u'"),
+        ((pd.DataFrame({"a": [1, None]}, dtype="Int64"), [0, 1]), r"X\[1, 0\] is nan"),
+        ((pd.Series(pd.date_range("2020", periods=2)), [0, 1]), "dates"),
+        ((pd.Series([1, 2, 3]), pd.Series([0, 1, 0], index=[2, 1, 0])), "different indexes"),
+        ((np.zeros((2, 5001)), [0, 1]), "the most is 5000"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        ba.logistic(*arguments)
+
+
+def test_a_column_name_stays_text():
+    X, y = simulate(8, columns=1)
+    html = ba.logistic(pd.DataFrame(X, columns=["<script>&"]), y)._repr_html_()
+    assert "&lt;script&gt;&amp;" in html
+    assert "<script>" not in html
+
+
+def test_many_fits_match_one_at_a_time():
+    x = ba.datasets.challenger().temperature
+    Y = np.random.default_rng(9).random((200, 23)) < special.expit(25 - 0.38 * x)
+    fits = ba.logistic_many(x, Y)
+    overlap = [y.any() and x[y].max() > x[~y].min() and x[~y].max() > x[y].min() for y in Y]
+    assert fits.exists.tolist() == overlap
+    assert 5 < (~fits.exists).sum() < 100
+    assert np.isnan(fits.mode[~fits.exists]).all()
+    assert np.isnan(fits.cov[~fits.exists]).all()
+    for i in np.flatnonzero(fits.exists):
+        assert_fit(ba.logistic(x, Y[i]), fits.mode[i], fits.sd[i])

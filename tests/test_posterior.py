@@ -1,0 +1,244 @@
+from math import inf
+
+import mpmath
+import numpy as np
+import pandas as pd
+import pytest
+import sympy as sp
+from scipy import integrate, stats
+from sympy import Abs, Piecewise, exp, log, oo
+
+import bayesasym as ba
+from bayesasym import theta, x
+from bayesasym.models import Bernoulli, Cauchy, Exponential, Normal, Poisson
+from bayesasym.priors import Beta, Flat, Gamma
+from tests.reference import cases, posterior_of
+
+
+@cases("posteriors")
+def test_reference_posteriors(case):
+    post, exact = posterior_of(case), case["exact"]
+    tolerance = 1e-8 + 1e-15 * post.n
+    assert post.cdf(case["points"]) == pytest.approx(exact["cdf"], abs=tolerance)
+    assert post.mean() == pytest.approx(exact["mean"], abs=tolerance * exact["var"] ** 0.5)
+    assert post.var() == pytest.approx(exact["var"], rel=tolerance, abs=0)
+    assert post.mle == pytest.approx(case["mle"], rel=1e-13)
+
+
+@cases("awkward")
+def test_awkward_posteriors(case):
+    if "raises" in case:
+        with pytest.raises(getattr(ba, case["raises"], ValueError)):
+            posterior_of(case)
+    else:
+        post = posterior_of(case)
+        assert post.mean() == pytest.approx(case["mean"], abs=1e-9 * case["var"] ** 0.5)
+        assert post.var() == pytest.approx(case["var"], rel=1e-9, abs=0)
+
+
+UNIFORM_TO_THETA = ba.Model(Piecewise((-log(theta), x <= theta), (-oo, True)), (0, inf))
+WINDOW = ba.Model(Piecewise((0, (x >= theta) & (x <= theta + 1)), (-oo, True)))
+VARIANCE = ba.Model(-log(theta) / 2 - x**2 / (2 * theta), (0, inf))
+
+CLOSED_FORMS = {
+    "pole at 1": (Bernoulli(), Beta(0.5, 0.5), [1], [30], stats.beta(30.5, 0.5)),
+    "strong pole at 1": (Bernoulli(), Beta(0.05, 0.05), [1], [7], stats.beta(7.05, 0.05)),
+    "strong pole at 0": (Bernoulli(), Beta(0.002, 1), [0], [7], stats.beta(0.002, 8)),
+    "rare event": (Bernoulli(), Beta(1, 1), [1, 0], [3, 1e9], stats.beta(4, 1e9 + 1)),
+    "heavy prior": (Bernoulli(), Beta(4000, 9000), [1], [500], stats.beta(4500, 9000)),
+    "no counts": (Poisson(), Gamma(0.5, 1), [0], [9], stats.gamma(0.5, scale=0.1)),
+    "huge counts": (Poisson(), Flat(), [2e5], [3], stats.gamma(600001, scale=1 / 3)),
+    "tiny rate": (Exponential(), Flat(), [4e40], [5], stats.gamma(6, scale=1 / 2e41)),
+    "huge rate": (Exponential(), Flat(), [4e-40], [5], stats.gamma(6, scale=1 / 2e-39)),
+    "timestamps": (Normal(), Flat(), [1.72e9], [100], stats.norm(1.72e9, 0.1)),
+    "far below": (Normal(1e-4), Flat(), [-777.7], [4], stats.norm(-777.7, 5e-5)),
+    "cut off": (Normal(), Flat(0, 1), [1.5], [100], stats.truncnorm(-15, -5, 1.5, 0.1)),
+    "jump": (UNIFORM_TO_THETA, Flat(), [1, 2.5, 0.3], [2, 2, 2], stats.pareto(5, scale=2.5)),
+    "window": (WINDOW, Flat(), [7.001, 7.5, 7.999], None, stats.uniform(6.999, 0.002)),
+    "corner": (ba.Model(-Abs(x - theta)), Flat(), [3.3], [2], stats.laplace(3.3, 0.5)),
+    "barely a variance": (VARIANCE, Flat(), [1], [7], stats.invgamma(2.5, scale=3.5)),
+}
+
+
+@pytest.mark.parametrize("name", CLOSED_FORMS)
+def test_agrees_with_closed_form(name):
+    *arguments, exact = CLOSED_FORMS[name]
+    post = ba.Posterior(*arguments)
+    points = exact.ppf([0.001, 0.1, 0.5, 0.7])
+    assert post.cdf(points) == pytest.approx(exact.cdf(points), abs=1e-8)
+    assert post.sf(points) == pytest.approx(exact.sf(points), abs=1e-8)
+    assert post.mean() == pytest.approx(exact.mean(), abs=1e-8 * exact.std(), rel=1e-15)
+    assert post.var() == pytest.approx(exact.var(), rel=1e-8, abs=0)
+    assert post.ppf([0.001, 0.1, 0.5, 0.7]) == pytest.approx(
+        points, abs=1e-6 * exact.std(), rel=2.3e-16
+    )
+
+
+def test_tails_keep_relative_accuracy():
+    post = ba.Posterior(Bernoulli(), Beta(2, 3), [1, 0], [6, 14])
+    low, high = np.geomspace(1e-35, 0.3, 40), 1 - np.geomspace(1e-15, 0.3, 40)
+    assert post.cdf(low) == pytest.approx(stats.beta(8, 17).cdf(low), rel=1e-8, abs=0)
+    assert post.sf(high) == pytest.approx(stats.beta(8, 17).sf(high), rel=1e-8, abs=0)
+    post, z = ba.Posterior(Normal(), Flat(), [0]), np.arange(0, 36, 0.7)
+    assert post.sf(z) == pytest.approx(stats.norm.sf(z), rel=1e-9, abs=0)
+    assert post.ppf(1e-200) == pytest.approx(stats.norm.ppf(1e-200))
+
+
+def test_ends_and_shapes_follow_scipy():
+    post = ba.Posterior(Bernoulli(), Beta(1, 1), [0], [3])
+    assert post.cdf([-inf, -1, 0, 1, 2, inf]).tolist() == [0, 0, 0, 1, 1, 1]
+    assert post.pdf([-1, 0, 1, 2]) == pytest.approx([0, 4, 0, 0])
+    assert post.ppf([0, 1]).tolist() == [0, 1]
+    assert post.cdf(np.full((2, 3), 0.5)).shape == (2, 3)
+    assert np.isnan(post.cdf(np.nan))
+    assert post.interval(0.9) == pytest.approx(stats.beta(1, 4).interval(0.9))
+    assert (post.mode, post.mle) == (0, 0)
+
+
+def test_narrow_spike_in_a_mixture_prior():
+    prior = ba.Prior(exp(-(theta**2) / 2) + 1e4 * exp(-1e8 * (theta - 1.3) ** 2 / 2))
+    slab, spike = stats.norm(0, 2**0.5).pdf(1), stats.norm(1.3, (1 + 1e-8) ** 0.5).pdf(1)
+    mean = (slab * 0.5 + spike * (1.3e8 + 1) / (1e8 + 1)) / (slab + spike)
+    assert ba.Posterior(Normal(), prior, [1]).mean() == pytest.approx(mean, rel=1e-10)
+
+
+def test_mixture_likelihood_with_two_narrow_distant_peaks():
+    model = ba.Model(log(exp(-((x - theta) ** 2) / 2) + exp(-((x + theta) ** 2) / 2)))
+    post = ba.Posterior(model, Flat(), [500], [10_000])
+    assert post.var() == pytest.approx(500**2 + 1e-4, rel=1e-11)
+    assert post.cdf(0) == pytest.approx(0.5, abs=1e-9)
+    with pytest.raises(ba.NotIdentifiedError, match="not unique"):
+        _ = post.mle
+    assert ba.Posterior(model, Flat(0, inf), [500], [10_000]).mle == pytest.approx(500)
+
+
+def test_many_corners():
+    data = np.random.default_rng(0).laplace(size=41)
+    post = ba.Posterior(ba.Model(-Abs(x - theta)), Flat(), data)
+    mass, first = (
+        integrate.quad(
+            lambda t, k=k: t**k * np.exp(40 - np.abs(data - t).sum()), -9, 9, points=data, limit=200
+        )[0]
+        for k in (0, 1)
+    )
+    assert post.mean() == pytest.approx(first / mass, abs=1e-9)
+    assert post.mle == pytest.approx(np.median(data), abs=1e-12)
+
+
+def test_pole_inside_the_support():
+    post = ba.Posterior(Normal(), ba.Prior(Abs(theta - 2) ** -0.9), [2])
+    assert post.var() == pytest.approx(0.1, rel=1e-8)
+    assert post.cdf(2) == pytest.approx(0.5)
+
+
+def test_cancellation_far_out_makes_no_false_peak():
+    size = sp.loggamma(x + theta) - sp.loggamma(theta) + theta * log(theta / (theta + 3))
+    model = ba.Model(size - x * log(theta + 3), (0, inf), sp.Naturals0)
+    data = [0, 0, 1, 9, 2, 0, 7, 4]
+    post = ba.Posterior(model, ba.Prior(1 / (1 + theta) ** 2, (0, inf)), data)
+    density = sp.lambdify(
+        theta, exp(sum(model.log_density.subs(x, k) for k in data)) / (1 + theta) ** 2, "mpmath"
+    )
+    with mpmath.workdps(40):
+        below, above = mpmath.quad(density, [0, 1]), mpmath.quad(density, [1, 10, 1e3, 1e6, 1e13])
+    assert post.cdf(1) == pytest.approx(float(below / (below + above)), abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("model", "prior", "data"),
+    [
+        (Bernoulli(), ba.Prior(1 / (theta * (1 - theta)), (0, 1)), [1, 1]),
+        (Poisson(), ba.Prior(1 / theta, (0, inf)), [0, 0]),
+        (VARIANCE, Flat(), [1, 2]),
+        (Cauchy(), ba.Prior(theta**2), [1]),
+        (Normal(), ba.Prior(exp(theta**2)), [1]),
+        (Normal(), ba.Prior(1 / Abs(theta)), [1]),
+        (Normal(), ba.Prior(1 / theta, (0, inf)), [3]),
+        (Normal(), ba.Prior(1 / theta, (0, inf)), [300]),
+        (ba.Model(-log(1 + exp(-theta * x))), Flat(), [1, 2]),
+    ],
+)
+def test_improper_posteriors_are_refused(model, prior, data):
+    with pytest.raises(ba.ImproperPosteriorError, match="infinite integral near"):
+        ba.Posterior(model, prior, data)
+
+
+def test_a_logarithmic_divergence_is_refused():
+    with pytest.raises(ba.ApproximationError, match="improper"):
+        ba.Posterior(Poisson(), ba.Prior(-1 / (theta * log(theta)), (0, 0.5)), [0])
+
+
+def test_missing_moments_are_refused():
+    post = ba.Posterior(Cauchy(), Flat(), [3])
+    assert post.interval(0.5) == pytest.approx((2, 4))
+    with pytest.raises(ba.ApproximationError, match="mean does not exist"):
+        post.mean()
+    post = ba.Posterior(VARIANCE, Flat(), [1], [6])
+    assert post.mean() == pytest.approx(3)
+    with pytest.raises(ba.ApproximationError, match="variance does not exist"):
+        post.var()
+
+
+def test_data_as_people_hold_them():
+    clean = ba.Posterior(Bernoulli(), Beta(1, 1), np.array([1.0, 0.0, 1.0])).mean()
+    held = [
+        [1, 0, 1],
+        (True, False, True),
+        np.int8([[1], [0], [1]]),
+        pd.DataFrame({"a": [1, 0, 1]}),
+    ]
+    held.append(pd.Series([1, 0, 1], dtype="Int64", index=[7, 3, 5]))
+    assert [ba.Posterior(Bernoulli(), Beta(1, 1), data).mean() for data in held] == [clean] * 5
+
+
+def test_own_symbols_are_matched_by_name():
+    t, y = sp.symbols("theta x", positive=True)
+    model = ba.Model(log(t) - t * y, (0, oo), sp.Interval(0, oo))
+    assert ba.Posterior(model, ba.Prior(1 / t, (0, oo)), [1, 3]).mean() == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("data", "counts", "message"),
+    [
+        ([1, -1], None, r"data\[1\] is -1"),
+        ([1, np.nan], None, r"data\[1\] is nan"),
+        ([1, None], None, r"data\[1\] is None"),
+        ([1, "2"], None, r"data\[1\] is '2'"),
+        (np.ma.array([1, 2], mask=[0, 1]), None, r"data\[1\]"),
+        ([], None, "data is empty"),
+        ([[1, 2], [3, 4]], None, "single column"),
+        ([1, 2], [1, 0.5], r"counts\[1\] is 0.5"),
+        ([1, 2], [1], "counts has 1 entries"),
+        ([1], [1e16], "counts must total"),
+        (pd.Series([1, 2]), pd.Series([1, 2], index=[1, 0]), "different indexes"),
+    ],
+)
+def test_bad_data_are_named(data, counts, message):
+    with pytest.raises(ValueError, match=message):
+        ba.Posterior(Poisson(), Gamma(1, 1), data, counts)
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: ba.Prior(theta), "non-negative"),
+        (lambda: ba.Prior(sp.sqrt(theta)), "non-negative"),
+        (lambda: ba.Prior(theta * (1 - theta), (0, 2)), "non-negative"),
+        (lambda: ba.Prior(0), "positive"),
+        (lambda: ba.Prior("theta"), "SymPy expression"),
+        (lambda: ba.Prior(x), "may contain only theta"),
+        (lambda: ba.Prior(1, (1, 0)), "lower < upper"),
+        (lambda: Flat().distribution, "must be proper"),
+        (lambda: Beta(0, 1), "alpha must be positive"),
+        (lambda: ba.Model(theta * sp.Symbol("s")), "has s"),
+        (lambda: ba.Model(theta * x, sample_space=(0, 1)), "sample_space"),
+        (lambda: ba.models.Categorical([theta, theta]), "sum to 1"),
+        (lambda: ba.Posterior(Bernoulli(), Flat(2, 3), [1]), "does not meet"),
+        (lambda: ba.Posterior(Bernoulli, Flat(), [1]), "model must be a Model"),
+        (lambda: ba.Posterior(WINDOW, Flat(), [0, 2]), "data are possible"),
+        (lambda: ba.Posterior(Normal(1e-9), Flat(), [1e9]), "cannot resolve"),
+    ],
+)
+def test_bad_models_and_priors_are_named(build, message):
+    with pytest.raises(ValueError, match=message):
+        build()
