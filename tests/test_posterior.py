@@ -129,6 +129,8 @@ def test_pole_inside_the_support():
     post = ba.Posterior(Normal(), ba.Prior(Abs(theta - 2) ** -0.9), [2])
     assert post.var() == pytest.approx(0.1, rel=1e-8)
     assert post.cdf(2) == pytest.approx(0.5)
+    assert ba.Posterior(Normal(), post.prior, [9], [1000]).mode == 2
+    assert ba.Posterior(Normal(), Beta(0.5, 1), [0.5], [1e6]).mode == 0
 
 
 def test_cancellation_far_out_makes_no_false_peak():

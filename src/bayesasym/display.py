@@ -42,11 +42,13 @@ class Table:
 
     @classmethod
     def from_rows(
-        cls, rows: Iterable[Mapping[str, Any]], formats: str | Mapping[str, str] = "#.4g"
+        cls,
+        headings: Iterable[str],
+        rows: Iterable[Iterable[Any]],
+        formats: str | Mapping[str, str] = "#.4g",
     ) -> "Table":
-        """Build a table from one mapping of headings to entries for each row."""
-        rows = list(rows)
-        return cls({heading: [row[heading] for row in rows] for heading in rows[0]}, formats)
+        """Build a table from its headings and its rows."""
+        return cls(dict(zip(headings, zip(*rows, strict=True), strict=True)), formats)
 
     def __repr__(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
@@ -99,7 +101,7 @@ def scientific(value: float, digits: int = 3) -> str:
 
 
 def slope(sizes: Any, errors: Any) -> float:
-    """Return the least-squares slope of log |error| against log size: the rate of decay.
+    """Return the least-squares slope of the log of each error's size against log n.
 
     Examples
     --------

@@ -54,6 +54,8 @@ def _gap_at_turns(first: HasDensity, second: HasDensity) -> Array:
     for name, value in (("first", first), ("second", second)):
         if not (hasattr(value, "pdf") and hasattr(value, "cdf")):
             raise ValueError(f"{name} must have pdf and cdf methods, but is {value!r}.")
+    # A posterior's own panels are accurate enough here, and cost nothing per observation.
+    first, second = (getattr(d, "quadrature", d) for d in (first, second))
     points, cdfs = _cover(first, second)
 
     def first_is_higher(t: Array) -> Any:

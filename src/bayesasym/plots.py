@@ -112,6 +112,8 @@ def contours(
     heights = sorted(np.log(grid.level(level)) for level in levels)
     surface = np.log(grid.density + 1e-300)
     lines = ax.contour(*grid.points, surface, heights, colors="black", linestyles="-")
+    for path in lines.get_paths():  # unseen copies, which the legend knows to avoid
+        ax.plot(*np.transpose(path.vertices), alpha=0, **EXACT)
     angles = np.linspace(0, 2 * np.pi, 200)
     drawn = [path.vertices for path in lines.get_paths()]
     for level in levels:

@@ -1,6 +1,6 @@
 """Decide whether a climb ended at a round peak, and if it did not, say what it found."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -42,9 +42,15 @@ def polish(surface: Surface, summit: Summit) -> tuple[Array, Array] | None:
             return None
         moved = point + root @ step
         if np.abs(step).max() < 1e-6 + noise or np.array_equal(moved, point):
-            return moved, root
+            return moved, _lower_triangular(root)
         point, height = moved, surface(moved)
     return None
+
+
+def _lower_triangular(root: Array) -> Array:
+    """Return the Cholesky root, which does not depend on the path that the climb took."""
+    upper: Any = np.linalg.qr(root.T, mode="r")
+    return upper.T * np.sign(upper.diagonal())
 
 
 def _measure(
@@ -116,8 +122,9 @@ def explain(surface: Surface, summit: Summit) -> NoReturn:
         step = summit.basis[:, column] / max(1, lengths[column] / 1e6)
         others = np.delete(axes, components[column].argmax(), axis=1)
         forward, back = (_profile(surface, point + s, others) > floor for s in (step, -step))
-        step = step if forward else -step
-        direction = describe(step / np.abs(step).max())
+        if back and (not forward or step[np.abs(step).argmax()] < 0):
+            step = -step
+        direction = describe(step / np.abs(step).max(), digits=2)
         if forward and back:
             raise NotIdentifiedError(
                 f"The log density is level along a ridge through {where}, in the direction "

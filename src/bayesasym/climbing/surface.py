@@ -104,9 +104,9 @@ class Surface:
         return value.reshape((point.size,) * dimensions)
 
 
-def describe(vector: Array) -> str:
+def describe(vector: Array, digits: int = 3) -> str:
     """Write a point for an error message."""
-    return "[" + ", ".join(f"{entry:z.4g}" for entry in vector) + "]"
+    return "[" + ", ".join(f"{entry:z.{digits}g}" for entry in vector) + "]"
 
 
 def standard_bend(height: float) -> float:

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 import sympy as sp
+from scipy import optimize
 
 from bayesasym.errors import ApproximationError, NotIdentifiedError
-from bayesasym.exact.floats import first_true
 from bayesasym.exact.log_sum import LogSum
 from bayesasym.exact.survey import Survey
 from bayesasym.expressions import theta, with_safe_logs
@@ -21,21 +21,9 @@ def _derivative(formula: sp.Expr) -> sp.Expr:
 @np.errstate(all="ignore")
 def maximum(log_density: LogSum, survey: Survey, name: str, prefer: Bounds) -> float:
     """Return the global maximiser, which may be an end; `prefer` is a range that breaks ties."""
-    points, heights = survey.points, survey.heights
-    summits = np.flatnonzero(survey.summits() & (heights > heights.max() - 2))
-    runs = np.split(summits, np.flatnonzero(np.diff(summits) > 1) + 1)
-    slope = LogSum(
-        _derivative(log_density.log_prior),
-        _derivative(with_safe_logs(log_density.log_density)),
-        log_density.data,
-        log_density.counts,
-        constants=True,
-    )
-    tops = np.array([_climb(log_density, slope, survey, run[0], run[-1]) for run in runs])
-    reachable = np.clip(tops, points[0], points[-1])
-    levels = np.nan_to_num(log_density(reachable), nan=-np.inf, posinf=np.inf)
-    noise = np.nan_to_num(log_density.noise(reachable), posinf=0)
-    best = tops[levels + 16 * noise + 1e-12 >= levels.max()]
+    ends = survey.ends[np.isfinite(survey.ends)]
+    poles = ends[log_density(ends) == np.inf]
+    best = poles if poles.size else _highest(log_density, survey)
     preferred = best[(best >= prefer[0]) & (best <= prefer[1])]
     best = preferred if preferred.size else best
     if not np.allclose(best, best[0], rtol=1e-9, atol=0):
@@ -50,6 +38,25 @@ def maximum(log_density: LogSum, survey: Survey, name: str, prefer: Bounds) -> f
     return float(best[0])
 
 
+def _highest(log_density: LogSum, survey: Survey) -> Array:
+    """Return every local maximum that is as high as the highest, up to rounding."""
+    points, heights = survey.points, survey.heights
+    summits = np.flatnonzero(survey.summits() & (heights > heights.max() - 2))
+    runs = np.split(summits, np.flatnonzero(np.diff(summits) > 1) + 1)
+    slope = LogSum(
+        _derivative(log_density.log_prior),
+        _derivative(with_safe_logs(log_density.log_density)),
+        log_density.data,
+        log_density.counts,
+        constants=True,
+    )
+    tops = np.array([_climb(log_density, slope, survey, run[0], run[-1]) for run in runs])
+    reachable = np.clip(tops, points[0], points[-1])
+    levels = np.nan_to_num(log_density(reachable), nan=-np.inf, posinf=np.inf)
+    noise = np.nan_to_num(log_density.noise(reachable), posinf=0)
+    return tops[levels + 16 * noise + 1e-12 >= levels.max()]
+
+
 def _climb(log_density: LogSum, slope: LogSum, survey: Survey, first: int, last: int) -> float:
     """Find where the slope changes sign beside a run of equally high points."""
     points, ends = survey.points, survey.ends
@@ -57,14 +64,15 @@ def _climb(log_density: LogSum, slope: LogSum, survey: Survey, first: int, last:
         raise NotIdentifiedError("Every theta does equally well, so there is no single maximum.")
     if first == 0 or last == points.size - 1:
         return float(ends[0] if first == 0 else ends[-1])
-    left, right = points[first - 1 : first], points[last + 1 : last + 2]
-    if (poles := ends[(ends > left) & (ends < right)]).size:
-        return float(poles[0])
+    left, right = points[first - 1], points[last + 1]
 
-    def past_the_top(t: Array) -> Array:
-        cliff = ~(log_density(t) > -np.inf)
-        return np.where(cliff, t > points[first], ~(slope(t) > 0))
+    def rise(t: float) -> float:
+        if log_density(np.array(t)) > -np.inf:
+            return float(np.nan_to_num(slope(np.array(t))))
+        return float(points[first] - t)  # off a cliff, point back to the top
 
-    top = first_true(past_the_top, left, right)
-    before = np.nextafter(top, -np.inf)
-    return float(top[0] if log_density(top)[0] > log_density(before)[0] - 1 else before[0])
+    if not rise(left) > 0 > rise(right):
+        return float(points[first])
+    top = optimize.brentq(rise, left, right, xtol=1e-17 * (right - left), maxiter=500)
+    nearby = top + np.spacing(top) * np.array([0, 1, -1, 2, -2, 4, -4, 8, -8])
+    return float(nearby[np.argmax(log_density(nearby) > survey.heights[first] - 1)])

@@ -4,6 +4,8 @@ A panel is divided until its error is small beside the mass that lies beyond it,
 side has less. That is what keeps small tail probabilities accurate in relative terms.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.polynomial import chebyshev
 
@@ -117,17 +119,32 @@ class Quadrature:
         self._antiderivatives = self._coefficients @ _INTEGRATE
         self._below, self._above = below / total, above / total
 
-    def probability(self, points: Array, side: int) -> Array:
-        """Return the mass below each point if `side` is -1, or above it if `side` is 1."""
+    def _locate(self, points: Array) -> tuple[Any, Array]:
+        """Return the panel at or below each point, and the Chebyshev polynomials there."""
         i = np.maximum(np.searchsorted(self.left, points, side="right") - 1, 0)
         position = 2 * (points - self.left[i]) / (self.right[i] - self.left[i]) - 1
         angle = np.arccos(np.clip(position, -1, 1))
-        basis = np.cos(angle[..., None] * np.arange(DEGREE + 2))
+        return i, np.cos(angle[..., None] * np.arange(DEGREE + 2))
+
+    def pdf(self, points: Array) -> Array:
+        """Return the interpolated density, which is zero outside the panels."""
+        i, basis = self._locate(points)
+        inside = (points >= self.left[i]) & (points <= self.right[i])
+        scaled = np.vecdot(self._coefficients[i], basis[..., :-1])
+        return inside * scaled * 2 / (self.right[i] - self.left[i])
+
+    def cdf(self, points: Array) -> Array:
+        """Return the mass below each point."""
+        return self.probability(points, -1)
+
+    def probability(self, points: Array, side: int) -> Array:
+        """Return the mass below each point if `side` is -1, or above it if `side` is 1."""
+        i, basis = self._locate(points)
         if side < 0:
             whole, basis = self._below[i], basis - (-1.0) ** np.arange(DEGREE + 2)
         else:
             whole, basis = self._above[i + 1], 1 - basis
-        total = whole + (self._antiderivatives[i] * basis).sum(axis=-1)
+        total = whole + np.vecdot(self._antiderivatives[i], basis)
         for tail in self.tails:
             share = tail.share_beyond(points)
             outward = (tail.end - tail.start) * side > 0

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+CHAPTERS ?= $(wildcard book/*.ipynb book/*/*.ipynb)
+
+# Jupyter finds its kernel and its subcommands on PATH.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: book test check-site lab refresh clean
+
+book: $(READY)
+	$(BIN)/jupyter-book build --all --warningiserror --keep-going --nitpick .
+
+test: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+check-site: $(READY)
+	$(BIN)/python tools/check_site.py _build/html
+
+lab: $(READY)
+	$(BIN)/jupyter lab book
+
+refresh: $(READY)
+	$(BIN)/jupyter nbconvert --to notebook --execute --inplace --coalesce-streams \
+		--ExecutePreprocessor.record_timing=False $(CHAPTERS)
+
+clean:
+	rm -rf _build
+
+$(READY): requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet $(shell grep '^uv==' requirements.txt)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements.txt
+	touch $@

@@ -1,0 +1,58 @@
+title: Large-Sample Bayesian Inference
+author: the bayesasym authors
+copyright: "2027"
+only_build_toc_files: true
+exclude_patterns: [".*", "**/.*", _build]
+bibtex_bibfiles: [book/references.bib]
+
+execute:
+  execute_notebooks: force
+  timeout: 300
+  stderr_output: error
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath, smartquotes]
+
+launch_buttons:
+  notebook_interface: jupyterlab
+  thebe: false
+
+sphinx:
+  extra_extensions:
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
+    - sphinx-mathjax-offline
+    - sphinx_exercise
+    - sphinx_proof
+  local_extensions:
+    pages: book/_ext
+  config:
+    autodoc_default_options: {members: true}
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    exercise_style: solution_follow_exercise
+    default_role: code
+    napoleon_use_ivar: true
+    napoleon_use_param: false
+    napoleon_use_rtype: false
+    nitpick_ignore_regex: [["py:(class|obj)", ".*"]] # type names in docstrings
+    toc_object_entries: false
+    bibtex_reference_style: author_year
+    bibtex_default_style: plain
+    html_context: {default_mode: auto}
+    html_domain_indices: false
+    html_use_index: false
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
+    html_theme_options:
+      navbar_persistent: []
+      home_page_in_toc: true
+    nb_execution_raise_on_error: true
+    nb_execution_show_tb: true
+    nb_merge_streams: true
+    nb_render_markdown_format: myst
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    math_numfig: true
+    numfig_secnum_depth: 1
+    proof_minimal_theme: true

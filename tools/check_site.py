@@ -1,0 +1,148 @@
+"""Open every built page in Chromium, at desktop and phone width, and report what is broken.
+
+Usage: python tools/check_site.py _build/html
+"""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+from typing import Any
+from urllib.parse import unquote, urldefrag
+
+from playwright.sync_api import Browser, Page, expect, sync_playwright
+from playwright.sync_api import Error as BrowserError
+
+SCREENS = {
+    "desktop": {"viewport": {"width": 1366, "height": 900}},
+    "phone": {"viewport": {"width": 375, "height": 720}, "has_touch": True},
+}
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+PATIENCE = 10_000  # milliseconds
+INSPECT = (Path(__file__).parent / "inspect_page.js").read_text(encoding="utf-8")
+
+
+class SilentHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *arguments: Any) -> None:
+        pass
+
+
+@contextmanager
+def serve(folder: Path) -> Iterator[str]:
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SilentHandler, directory=folder))
+    Thread(target=server.serve_forever, daemon=True).start()
+    yield f"http://127.0.0.1:{server.server_port}/"
+    server.shutdown()
+
+
+def try_solutions(page: Page, phone: bool) -> None:
+    for solution in page.locator(".solution").all():
+        body = solution.locator("> section, > div").first
+        solution.locator(".admonition-title").first.click()
+        expect(body).to_be_visible()
+        expect(body).to_have_css("opacity", "1")
+
+
+def try_sliders(page: Page, phone: bool) -> None:
+    for slider in page.locator(".bayesasym-slider").all():
+        frames, handle = slider.locator("img"), slider.locator("input")
+        handle.press("Home")
+        handle.press("ArrowRight")
+        expect(frames.nth(1)).to_be_visible()
+        expect(frames.first).to_be_hidden()
+        box = handle.bounding_box()
+        (handle.tap if phone else handle.click)(
+            position={"x": box["width"] - 2, "y": box["height"] / 2}
+        )
+        expect(frames.last).to_be_visible()
+        expect(slider.locator("output")).to_have_text(frames.last.get_attribute("data-value"))
+
+
+def try_menu(page: Page, phone: bool) -> None:
+    link = page.locator(".bd-docs-nav a").first
+    if phone:
+        page.evaluate("scrollTo({top: 0, behavior: 'instant'})")
+        page.locator(".primary-toggle:visible").first.tap()
+    expect(link).to_be_in_viewport()
+    page.keyboard.press("Escape")
+
+
+def try_search(page: Page, phone: bool) -> None:
+    page.evaluate("scrollTo({top: 0, behavior: 'instant'})")
+    page.locator(".search-button__button:visible").last.click()
+    expect(page.locator("input[type=search]:visible").first).to_be_focused()
+    page.keyboard.press("Escape")
+
+
+def try_a_query(page: Page, phone: bool) -> None:
+    page.locator(".search-button__button:visible").last.click()
+    page.keyboard.type("Bernstein")
+    page.keyboard.press("Enter")
+    expect(page.locator("ul.search li a:visible").first).to_be_visible()
+
+
+def attempt(page: Page, phone: bool, *controls: Any) -> Iterator[str]:
+    for control in controls:
+        try:
+            control(page, phone)
+        except (AssertionError, BrowserError) as error:
+            yield f"no response in {control.__name__}: {str(error).splitlines()[0]}"
+
+
+def check_page(browser: Browser, root: str, name: str, screen: str) -> dict[str, list[str]]:
+    """Return the page's faults, its links and the anchors that others may link to."""
+    page, faults, phone = browser.new_page(**SCREENS[screen]), [], screen == "phone"
+    page.set_default_timeout(PATIENCE)
+    page.emulate_media(reduced_motion="reduce", color_scheme="dark" if phone else "light")
+
+    def refuse(route: Any) -> None:
+        faults.append(f"request to another host: {route.request.url}")
+        route.abort()
+
+    page.route(lambda url: not url.startswith(root), refuse)
+    page.on("console", lambda m: m.type == "error" and faults.append(f"console error: {m.text}"))
+    page.on("pageerror", lambda error: faults.append(f"console error: {error}"))
+    page.goto(root + name, timeout=6 * PATIENCE)
+    page.evaluate("async () => { await window.MathJax?.startup?.promise }")
+    faults += attempt(page, phone, try_solutions, try_sliders)
+    found = page.evaluate(INSPECT)
+    faults += attempt(page, phone, try_search, try_menu)
+    if name == "book/index.html":
+        faults += attempt(page, phone, try_a_query)
+    page.close()
+    return {**found, "faults": faults + found["faults"]}
+
+
+def check_site(folder: Path, names: list[str], screens: list[str]) -> list[str]:
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        sys.exit("check-site needs Chromium on PATH. On Debian: apt-get install chromium")
+    expect.set_options(timeout=PATIENCE)
+    with serve(folder) as root, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        seen = {(n, s): check_page(browser, root, n, s) for n in names for s in screens}
+    anchors = {name: set(found["anchors"]) | {""} for (name, _), found in seen.items()}
+    faults = []
+    for (name, screen), found in seen.items():
+        for link in sorted({link for link in found["links"] if link.startswith(root)}):
+            target, anchor = map(unquote, urldefrag(link.removeprefix(root)))
+            if not (folder / target).is_file() or anchor not in anchors.get(target, {anchor}):
+                found["faults"].append(f"broken link: {link.removeprefix(root)}")
+        faults += [f"{name} ({screen}): {fault}" for fault in found["faults"]]
+    return faults
+
+
+if __name__ == "__main__":
+    site = Path(sys.argv[1])
+    # index.html only redirects, and folders that begin with _ hold assets.
+    pages = [p.relative_to(site).as_posix() for p in sorted(site.rglob("*.html"))]
+    pages = [name for name in pages if name != "index.html" and not name.startswith("_")]
+    if not pages:
+        sys.exit(f"There are no pages in {site}. Run `make book` first.")
+    problems = check_site(site, pages, list(SCREENS))
+    print(*problems, f"{len(pages)} pages at two widths: {len(problems)} faults", sep="\n")
+    sys.exit(bool(problems))

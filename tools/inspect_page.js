@@ -1,0 +1,43 @@
+// Runs in a page whose solutions have been opened. See check_site.py.
+() => {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const faults = [];
+  const report = (kind, text) => faults.push(`${kind}: ${text.trim().slice(0, 80)}`);
+
+  // MathJax shows an unknown macro in red, and other mistakes in an merror.
+  for (const node of all('mjx-merror, mjx-container [mathcolor="red"]')) {
+    report("erroneous TeX", node.textContent);
+  }
+  const article = document.querySelector("article") ?? document.body;
+  const walker = document.createTreeWalker(article, NodeFilter.SHOW_TEXT);
+  while (walker.nextNode()) {
+    const node = walker.currentNode;
+    const literal = node.parentElement.closest("pre, code, script, style, mjx-container");
+    if (!literal && /\$|\\[a-zA-Z(\[]/.test(node.data)) report("unrendered TeX", node.data);
+  }
+
+  for (const image of all("article img")) {
+    if (image.alt.length < 20 || image.alt.endsWith(".png")) report("no alt text", image.src);
+    if (!image.naturalWidth) report("broken image", image.src);
+    const style = getComputedStyle(image);
+    if (style.filter !== "none" || style.opacity !== "1") report("dimmed figure", image.alt);
+  }
+
+  // The theme hides overflow, so look for content that sticks out with no way to scroll to it.
+  const width = document.documentElement.clientWidth;
+  if (document.documentElement.scrollWidth > width) report("sideways overflow", "the page");
+  const scrolls = (node) =>
+    node !== article &&
+    (["auto", "scroll"].includes(getComputedStyle(node).overflowX) || scrolls(node.parentElement));
+  for (const node of all("article :is(p, table, img, pre, dt, input, mjx-container, mjx-container > mjx-math)")) {
+    if (node.getBoundingClientRect().right > width + 1 && !scrolls(node.parentElement)) {
+      report("sideways overflow", node.parentElement.textContent);
+    }
+  }
+
+  return {
+    faults,
+    links: all("a[href]").map((link) => link.href),
+    anchors: all("[id]").map((node) => node.id),
+  };
+}
