@@ -9,6 +9,12 @@ parts:
       - file: book/part1/03-logistic-regression
       - file: book/part1/04-when-it-fails
       - file: book/part1/05-consistency-and-efficiency
+  - caption: II. Expanding the posterior
+    numbered: 1
+    chapters:
+      - file: book/part2/06-deriving-the-expansion
+      - file: book/part2/07-how-accurate
+      - file: book/part2/08-posterior-mean
   - caption: Appendices
     chapters:
       - file: book/appendices/notation

@@ -5,13 +5,16 @@ from typing import Any
 from sphinx.application import Sphinx
 
 
-def drop_unused_scripts(app: Sphinx, page: str, template: str, context: Any, tree: Any) -> None:
+def drop_unused_scripts(
+    app: Sphinx, page: str, template: str, context: Any, tree: Any
+) -> None:
     """Remove Thebe, which is switched off but would still load and log an error."""
     for kind in ("script_files", "css_files"):
         context[kind][:] = [
             file
             for file in context[kind]
-            if "thebe" not in f"{file.filename}{file.attributes.get('body', '')}".lower()
+            if "thebe"
+            not in f"{file.filename}{file.attributes.get('body', '')}".lower()
         ]
 
 

@@ -2,7 +2,7 @@
 
 from bayesasym import datasets, models, plots, priors
 from bayesasym.diagnosis import Diagnosis
-from bayesasym.display import Table, scientific, slope
+from bayesasym.display import Table, expect_error, slope
 from bayesasym.distances import kolmogorov_distance, l1_distance
 from bayesasym.errors import (
     ApproximationError,
@@ -12,8 +12,10 @@ from bayesasym.errors import (
     NotIdentifiedError,
     SeparationError,
 )
+from bayesasym.expansion import Expansion, expand
 from bayesasym.expressions import theta, x
 from bayesasym.fit import Fit
+from bayesasym.formulas import Formulas, formulas
 from bayesasym.grid import GridPosterior
 from bayesasym.laplace import laplace
 from bayesasym.logistic import Fits, logistic, logistic_many
@@ -21,13 +23,16 @@ from bayesasym.model import Model
 from bayesasym.posterior import Posterior
 from bayesasym.prior import Prior
 from bayesasym.slider import Slider
+from bayesasym.tierney_kadane import tierney_kadane
 
 __all__ = [
     "ApproximationError",
     "BoundaryError",
     "Diagnosis",
+    "Expansion",
     "Fit",
     "Fits",
+    "Formulas",
     "GridPosterior",
     "ImproperPosteriorError",
     "Model",
@@ -39,6 +44,9 @@ __all__ = [
     "Slider",
     "Table",
     "datasets",
+    "expand",
+    "expect_error",
+    "formulas",
     "kolmogorov_distance",
     "l1_distance",
     "laplace",
@@ -47,8 +55,8 @@ __all__ = [
     "models",
     "plots",
     "priors",
-    "scientific",
     "slope",
     "theta",
+    "tierney_kadane",
     "x",
 ]

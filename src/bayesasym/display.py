@@ -1,7 +1,9 @@
-"""Tables and fitted slopes, rounded so that they read well and are the same on every computer."""
+"""Tables, fitted slopes and errors, shown so that they read well on a page."""
 
 import re
-from collections.abc import Iterable, Mapping
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from html import escape
 from typing import Any
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from bayesasym.inputs import as_vector, require
 
-__all__ = ["Table", "scientific", "slope"]
+__all__ = ["Table", "expect_error", "slope"]
 
 
 class Table:
@@ -89,15 +91,22 @@ def _power_of_ten(text: str) -> str:
     return rf"{mantissa.removesuffix('.')}{{\times}}10^{{{int(exponent)}}}"
 
 
-def scientific(value: float, digits: int = 3) -> str:
-    r"""Write a number as TeX, with a power of ten and `digits` significant digits.
+@contextmanager
+def expect_error() -> Iterator[None]:
+    """Print the `ValueError` that a block raises, and carry on. It is an error if none comes.
 
     Examples
     --------
-    >>> print(scientific(1.146e-42))
-    1.15{\times}10^{-42}
+    >>> with expect_error():
+    ...     slope([1, 2], [0.5, 0])
+    ValueError: errors must be non-zero, but errors[1] is 0.0.
     """
-    return _power_of_ten(f"{value:.{digits - 1}e}")
+    try:
+        yield
+    except ValueError as error:
+        print(textwrap.fill(f"{type(error).__name__}: {error}", 72))
+    else:
+        raise AssertionError("The block raised no error.")
 
 
 def slope(sizes: Any, errors: Any) -> float:

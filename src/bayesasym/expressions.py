@@ -72,9 +72,9 @@ def log_of(expression: sp.Expr) -> sp.Expr:
     -200*theta + 2*log(Abs(theta))
     """
     if expression.is_number:
-        return sp.log(expression)
+        return sp.log(expression) if expression.is_positive else sp.nan if expression else -sp.oo
     if isinstance(expression, sp.Piecewise):
-        return sp.Piecewise(*((log_of(v) if v else -sp.oo, c) for v, c in expression.args))
+        return sp.Piecewise(*((log_of(v), c) for v, c in expression.args))
     if isinstance(expression, sp.cosh | sp.sech):
         return log_of(expression.rewrite(sp.exp))
     if expression.is_Add:
@@ -92,7 +92,7 @@ def log_of(expression: sp.Expr) -> sp.Expr:
             signs *= sp.sign(base) if int(power) % 2 else 1
         else:
             total += power * log_of(base)
-    return total + sp.log(signs, evaluate=signs == 1)
+    return total + (log_of(signs) if signs.is_number else sp.log(signs))
 
 
 def with_safe_logs(expression: sp.Expr) -> sp.Expr:

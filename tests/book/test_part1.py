@@ -197,6 +197,8 @@ def test_ch5_concentration_and_gaps():
     assert -np.log(post.sf(1.2)) / n == pytest.approx(0.2 - np.log(1.2), rel=0.01)
     gaps = n * (np.array([post.mode, post.median(), post.mean()]) - post.mle)
     assert gaps == pytest.approx([1, 5 / 3, 2], rel=1e-4)
+    post = ba.Posterior(Exponential(), Gamma(3, 1), [1 / 2], [n])
+    assert n * (post.mean() - post.mle) == pytest.approx(2 * (3 - 2), rel=1e-4)
 
 
 @pytest.mark.parametrize(("c", "beta", "truth"), [(2, 1, 1), (3, 1, 3), (0, 0, 1), (-2, 0, 2)])

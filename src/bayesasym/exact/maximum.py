@@ -15,6 +15,9 @@ from bayesasym.inputs import Array, Bounds
 
 @lru_cache(maxsize=256)
 def _derivative(formula: sp.Expr) -> sp.Expr:
+    # SymPy would differentiate these as functions of a complex number, or into deltas.
+    formula = formula.replace(sp.Abs, lambda u: sp.Piecewise((-u, u < 0), (u, True)))
+    formula = formula.replace(sp.sign, lambda u: sp.Piecewise((-1, u < 0), (1, True)))
     return formula.diff(theta).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
 
 

@@ -34,13 +34,13 @@ class Quadrature:
         points, heights = survey.points, survey.heights
         least = np.minimum(heights[1:], heights[:-1]) + np.log(np.diff(points))
         bulk = int(np.argmax(np.where(survey.inside(), least, -np.inf)))
-        self.centre, self._spread = points[bulk], points[bulk + 1] - points[bulk]
+        self.centre, self.spread = points[bulk], points[bulk + 1] - points[bulk]
         self.tails = find_tails(log_density, survey, least[bulk])
         self._refine(*self._first_panels(least[bulk], heights[bulk]))
 
     def _log_floor(self, left: Array, right: Array) -> Array:
         """Return the mass that may be neglected: less far out, where it moves the variance."""
-        distance = np.maximum(right - self.centre, self.centre - left) / self._spread
+        distance = np.maximum(right - self.centre, self.centre - left) / self.spread
         return np.log(self._floor) - 2 * np.log1p(distance)
 
     def _first_panels(self, log_total: float, top: float) -> tuple[Array, Array]:
