@@ -15,8 +15,17 @@ parts:
       - file: book/part2/06-deriving-the-expansion
       - file: book/part2/07-how-accurate
       - file: book/part2/08-posterior-mean
+  - caption: III. Averaging over the prior
+    numbered: 1
+    chapters:
+      - file: book/part3/09-smooth-contact
+      - file: book/part3/10-marginal-bounds
+      - file: book/part3/11-uniform-prior
+      - file: book/part3/12-bayes-risk
+      - file: book/part3/13-estimates
   - caption: Appendices
     chapters:
       - file: book/appendices/notation
+      - file: book/appendices/ghosh
       - file: book/appendices/library
       - file: book/appendices/bibliography

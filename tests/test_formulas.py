@@ -29,9 +29,16 @@ def test_the_first_two_orders_by_hand():
 
 def test_second_term_of_the_mean():
     expected = (
-        5 * a3**3 / (8 * b**5) + a3**2 * r1 / b**4 + 2 * a3 * a4 / (3 * b**4) - a3 * r1**2 / (2 * b**3)
-        + a3 * r2 / b**3 + a4 * r1 / (2 * b**3) + a5 / (8 * b**3) - r1 * r2 / (2 * b**2) + r3 / (2 * b**2)
-    )  # fmt: skip
+        5 * a3**3 / (8 * b**5)
+        + a3**2 * r1 / b**4
+        + 2 * a3 * a4 / (3 * b**4)
+        - a3 * r1**2 / (2 * b**3)
+        + a3 * r2 / b**3
+        + a4 * r1 / (2 * b**3)
+        + a5 / (8 * b**3)
+        - r1 * r2 / (2 * b**2)
+        + r3 / (2 * b**2)
+    )
     assert sp.expand(ba.formulas(3).mean.coeff(n, -2) - expected) == 0
 
 

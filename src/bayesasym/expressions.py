@@ -15,6 +15,7 @@ from bayesasym.inputs import Array
 
 theta = sp.Symbol("theta", real=True)
 x = sp.Symbol("x", real=True)
+n = sp.Symbol("n", positive=True)
 
 
 def adopt(expression: Any, name: str, *symbols: sp.Symbol) -> sp.Expr:
@@ -38,7 +39,7 @@ def adopt(expression: Any, name: str, *symbols: sp.Symbol) -> sp.Expr:
 
 def exact_number(value: float) -> sp.Expr:
     """Return the fraction that a float prints as: 0.1 becomes 1/10."""
-    return sp.Rational(repr(float(value))) if np.isfinite(value) else sp.sympify(value)
+    return sp.Rational(repr(float(value))) if np.isfinite(float(value)) else sp.sympify(value)
 
 
 @lru_cache(maxsize=1024)
@@ -98,6 +99,15 @@ def log_of(expression: sp.Expr) -> sp.Expr:
 def with_safe_logs(expression: sp.Expr) -> sp.Expr:
     """Apply `log_of` to every logarithm inside a formula."""
     return expression.replace(sp.log, log_of)
+
+
+@lru_cache(maxsize=256)
+def derivative(formula: sp.Expr, order: int) -> sp.Expr:
+    """Differentiate in theta, away from any corners."""
+    # SymPy would differentiate these as functions of a complex number, or into deltas.
+    formula = formula.replace(sp.Abs, lambda u: sp.Piecewise((-u, u < 0), (u, True)))
+    formula = formula.replace(sp.sign, lambda u: sp.Piecewise((-1, u < 0), (1, True)))
+    return formula.diff(theta, order).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
 
 
 def magnitude(expression: sp.Expr) -> sp.Expr:

@@ -7,8 +7,9 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
-from bayesasym.expressions import adopt, theta, x
+from bayesasym.expressions import adopt, numeric, theta, with_safe_logs, x
 from bayesasym.inputs import Array, as_bounds
+from bayesasym.statistic import Statistic
 
 
 class Model:
@@ -23,6 +24,9 @@ class Model:
     sample_space : sympy.Set
         The possible observations: an ``Interval``, a ``FiniteSet``, a ``Range``,
         ``Naturals0``, ``Integers``, ``Reals`` or a union of these.
+    statistic : Statistic, optional
+        A sufficient statistic and its law. `bayes_risk` needs one unless the sample space
+        is finite.
 
     Examples
     --------
@@ -36,15 +40,38 @@ class Model:
         log_density: sp.Expr,
         parameter_space: Any = (-inf, inf),
         sample_space: sp.Set = sp.Reals,
+        statistic: Statistic | None = None,
     ) -> None:
         self.log_density = adopt(log_density, "log_density", theta, x)
         self.parameter_space = as_bounds(parameter_space, "parameter_space")
-        self.sample_space = sample_space
+        self.sample_space, self.statistic = sample_space, statistic
         _members(sample_space, np.zeros(0))
 
     def allows(self, data: Array) -> NDArray[np.bool_]:
         """Say of each observation whether it lies in the sample space."""
         return _members(self.sample_space, data)
+
+    def outcomes(self) -> Array | None:
+        """Return the sample space as an array if it is finite, and otherwise None."""
+        return (
+            np.array(sorted(self.sample_space), float) if self.sample_space.is_finite_set else None
+        )
+
+    @np.errstate(all="ignore")
+    def probabilities(self, points: Array) -> Array:
+        """Return the probability of each of the `outcomes`, along a new last axis."""
+        formula = with_safe_logs(self.log_density)
+        logs = [
+            numeric(formula.subs(x, k), theta)(points) + 0 * points
+            for k in sorted(self.sample_space)
+        ]
+        found = np.exp(np.stack(logs, axis=-1))
+        if (np.abs(found.sum(axis=-1) - 1) > 1e-9).any() or np.isnan(found).any():
+            raise ValueError(
+                "log_density must be normalised here, but its probabilities do not sum to 1 for "
+                "every theta. Include its constant terms."
+            )
+        return found
 
     def __repr__(self) -> str:
         lower, upper = self.parameter_space

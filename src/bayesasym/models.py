@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from bayesasym.expressions import adopt, evaluate, exact_number, theta, x
+from bayesasym.expressions import adopt, evaluate, exact_number, n, theta, x
 from bayesasym.inputs import as_bounds, as_number
 from bayesasym.model import Model
 from bayesasym.prior import interior_points
+from bayesasym.statistic import Statistic
 
 __all__ = ["Bernoulli", "Categorical", "Cauchy", "Exponential", "Linkage", "Normal", "Poisson"]
 
@@ -18,22 +19,31 @@ __all__ = ["Bernoulli", "Categorical", "Cauchy", "Exponential", "Linkage", "Norm
 def Normal(sd: float = 1) -> Model:
     r"""Observations from :math:`N(\theta, \mathrm{sd}^2)`, with sd known."""
     variance = exact_number(as_number(sd, "sd", positive=True)) ** 2
-    return Model(-((x - theta) ** 2) / (2 * variance) - sp.log(2 * sp.pi * variance) / 2)
+    law = -((x - n * theta) ** 2) / (2 * n * variance) - sp.log(2 * sp.pi * n * variance) / 2
+    return _exponential_family(Statistic(law, n * theta, sp.Reals), (-inf, inf), sp.Reals)
 
 
 def Bernoulli() -> Model:
     r"""Observations equal to 1 with probability :math:`\theta`, and otherwise 0."""
-    return Model(x * sp.log(theta) + (1 - x) * sp.log(1 - theta), (0, 1), sp.FiniteSet(0, 1))
+    orderings = sp.loggamma(n + 1) - sp.loggamma(x + 1) - sp.loggamma(n - x + 1)
+    kernel = x * sp.log(theta) + (n - x) * sp.log(1 - theta)
+    statistic = Statistic(orderings + kernel, n * theta, sp.Naturals0)
+    return Model(kernel.subs(n, 1), (0, 1), sp.FiniteSet(0, 1), statistic)
 
 
 def Poisson() -> Model:
     r"""Counts with mean :math:`\theta`."""
-    return Model(x * sp.log(theta) - theta - sp.loggamma(x + 1), (0, inf), sp.Naturals0)
+    law = x * sp.log(theta) + x * sp.log(n) - n * theta - sp.loggamma(x + 1)
+    return _exponential_family(Statistic(law, n * theta, sp.Naturals0), (0, inf), sp.Naturals0)
 
 
 def Exponential() -> Model:
     r"""Waiting times with rate :math:`\theta`, and so with mean :math:`1/\theta`."""
-    return Model(sp.log(theta) - theta * x, (0, inf), sp.Interval(0, sp.oo))
+    law, times = (
+        n * sp.log(theta) - theta * x + (n - 1) * sp.log(x) - sp.loggamma(n),
+        sp.Interval(0, sp.oo),
+    )
+    return _exponential_family(Statistic(law, n / theta, times), (0, inf), times)
 
 
 def Cauchy(scale: float = 1) -> Model:
@@ -63,3 +73,8 @@ def Categorical(probabilities: Sequence[sp.Expr], parameter_space: Any = (0, 1))
 def Linkage() -> Model:
     r"""Classes 0, 1, 2 with probabilities :math:`(2+\theta)/4, (1-\theta)/2, \theta/4`."""
     return Categorical([(2 + theta) / 4, (1 - theta) / 2, theta / 4])
+
+
+def _exponential_family(statistic: Statistic, parameter_space: Any, sample_space: sp.Set) -> Model:
+    """Build the model whose observation is the statistic of a sample of one."""
+    return Model(statistic.log_density.subs(n, 1), parameter_space, sample_space, statistic)

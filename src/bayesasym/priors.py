@@ -9,7 +9,16 @@ from bayesasym.expressions import exact_number, theta
 from bayesasym.inputs import as_bounds, as_number
 from bayesasym.prior import Prior
 
-__all__ = ["Beta", "Cauchy", "Flat", "Gamma", "Normal", "Uniform"]
+__all__ = [
+    "Beta",
+    "Cauchy",
+    "Flat",
+    "FlatContact",
+    "Gamma",
+    "Normal",
+    "PolynomialContact",
+    "Uniform",
+]
 
 
 def Flat(lower: float = -inf, upper: float = inf) -> Prior:
@@ -33,6 +42,24 @@ def Beta(alpha: float, beta: float, support: Any = (0, 1)) -> Prior:
     lower, upper = _finite_ends(support)
     rising = (theta - lower) ** (_positive(alpha, "alpha") - 1)
     return Prior(rising * (upper - theta) ** (_positive(beta, "beta") - 1), support)
+
+
+def PolynomialContact(K: float, support: Any = (0, 1)) -> Prior:
+    r"""Ghosh's (5.5), :math:`\{u(1-u)\}^{K-1}`, where u runs from 0 to 1 over the support.
+
+    Its order of contact is K - 1.
+    """
+    as_number(K, "K", positive=True)
+    return Beta(K, K, support)
+
+
+def FlatContact(support: Any = (0, 1)) -> Prior:
+    r"""Ghosh's (5.6), :math:`\exp[-1/\{u(1-u)\}]`, where u runs from 0 to 1 over the support.
+
+    Every derivative vanishes at both ends.
+    """
+    lower, upper = _finite_ends(support)
+    return Prior(sp.exp(-((upper - lower) ** 2) / ((theta - lower) * (upper - theta))), support)
 
 
 def Gamma(shape: float, rate: float) -> Prior:

@@ -1,24 +1,13 @@
 """The highest point of a surveyed log density."""
 
-from functools import lru_cache
-
 import numpy as np
-import sympy as sp
 from scipy import optimize
 
 from bayesasym.errors import ApproximationError, NotIdentifiedError
 from bayesasym.exact.log_sum import LogSum
 from bayesasym.exact.survey import Survey
-from bayesasym.expressions import theta, with_safe_logs
+from bayesasym.expressions import derivative, with_safe_logs
 from bayesasym.inputs import Array, Bounds
-
-
-@lru_cache(maxsize=256)
-def _derivative(formula: sp.Expr) -> sp.Expr:
-    # SymPy would differentiate these as functions of a complex number, or into deltas.
-    formula = formula.replace(sp.Abs, lambda u: sp.Piecewise((-u, u < 0), (u, True)))
-    formula = formula.replace(sp.sign, lambda u: sp.Piecewise((-1, u < 0), (1, True)))
-    return formula.diff(theta).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
 
 
 @np.errstate(all="ignore")
@@ -47,8 +36,8 @@ def _highest(log_density: LogSum, survey: Survey) -> Array:
     summits = np.flatnonzero(survey.summits() & (heights > heights.max() - 2))
     runs = np.split(summits, np.flatnonzero(np.diff(summits) > 1) + 1)
     slope = LogSum(
-        _derivative(log_density.log_prior),
-        _derivative(with_safe_logs(log_density.log_density)),
+        derivative(log_density.log_prior, 1),
+        derivative(with_safe_logs(log_density.log_density), 1),
         log_density.data,
         log_density.counts,
         constants=True,

@@ -151,11 +151,16 @@ class Quadrature:
             total += np.exp(tail.log_mass - self.log_mass) * (share if outward else 1 - share)
         return np.clip(total, 0, 1)
 
-    def moment(self, centre: float, power: int) -> float:
-        """Return E(theta - centre)^power, which is not finite if a tail is too heavy."""
+    def nodes(self, centre: float = 0) -> tuple[Array, Array]:
+        """Return the nodes, measured from `centre`, and the probability that each stands for."""
         half = (self.right - self.left)[:, None] / 2
         offsets = (self.left - centre)[:, None] + half * (_NODES + 1)
-        total = ((self._coefficients @ _TO_VALUES) * offsets**power).sum(axis=0) @ _WEIGHTS
+        return offsets.ravel(), (self._coefficients @ _TO_VALUES * _WEIGHTS).ravel()
+
+    def moment(self, centre: float, power: int) -> float:
+        """Return E(theta - centre)^power, which is not finite if a tail is too heavy."""
+        offsets, weights = self.nodes(centre)
+        total = weights @ offsets**power
         for tail in self.tails:
             size = np.exp(tail.log_mass - self.log_mass + tail.log_moment_factor(centre, power))
             total += np.sign(tail.start - centre) ** power * size

@@ -1,0 +1,120 @@
+"""How smoothly a prior meets the axis at the ends of its support."""
+
+from dataclasses import dataclass
+from math import ceil, inf
+
+import numpy as np
+import sympy as sp
+
+from bayesasym.expressions import evaluate, exact_number, special_points, theta
+from bayesasym.prior import Prior
+
+
+@dataclass(frozen=True, repr=False)
+class Contact:
+    """The result of `contact`. Print it to read which of Ghosh's theorems cover the prior.
+
+    Attributes
+    ----------
+    lower, upper : float or None
+        The order p at each end: the density behaves like the distance to the power p. It is
+        infinite for flat contact, and None at an infinite end.
+    obstacle : str or None
+        Why the prior is in none of the classes of Ghosh's Definition 5.1, if it is in none.
+    """
+
+    lower: float | None
+    upper: float | None
+    obstacle: str | None
+
+    @property
+    def order(self) -> float | None:
+        """The order p of the prior's class, or None if it is in no class."""
+        return None if self.obstacle else self.lower
+
+    @property
+    def expansion_orders(self) -> float:
+        """How many orders k, counting from 0, the bound (5.9) covers: those with k + 2 < p."""
+        return inf if self.order == inf else max(ceil(self.order or 0) - 2, 0)
+
+    @property
+    def risk_theorems(self) -> bool:
+        """Whether Theorems 5.1a to 5.1d cover the prior, for which they ask p > 11."""
+        return (self.order or 0) > 11
+
+    def __repr__(self) -> str:
+        lower, upper = ("none" if p is None else f"{p:g}" for p in (self.lower, self.upper))
+        first = f"Contact of order {lower} at the lower end and {upper} at the upper."
+        if self.obstacle:
+            return f"{first}\nIt is in no class of Definition 5.1: {self.obstacle}."
+        count = self.expansion_orders
+        orders = (
+            "every order" if count == inf else f"orders up to {count - 1}" if count else "no order"
+        )
+        verb = "cover" if self.risk_theorems else "do not cover"
+        return f"{first}\nThe bound (5.9) holds for {orders}.\nTheorems 5.1a-d {verb} it."
+
+
+def contact(prior: Prior) -> Contact:
+    """Find a prior's order of contact at each end, and so which theorems cover it.
+
+    Examples
+    --------
+    >>> import bayesasym as ba
+    >>> contact(ba.priors.PolynomialContact(6))
+    Contact of order 5 at the lower end and 5 at the upper.
+    The bound (5.9) holds for orders up to 2.
+    Theorems 5.1a-d do not cover it.
+    """
+    if not isinstance(prior, Prior):
+        raise ValueError(f"prior must be a Prior, not a {type(prior).__name__}.")
+    density = prior.density.xreplace({f: exact_number(f) for f in prior.density.atoms(sp.Float)})
+    (lower, pure_below), (upper, pure_above) = (
+        _order_at(density, end, inwards) if np.isfinite(end) else (None, True)
+        for end, inwards in zip(prior.support, (1, -1), strict=True)
+    )
+    if lower is None or upper is None:
+        obstacle = "its support is unbounded"
+    elif lower != upper:
+        obstacle = "its two orders differ"
+    elif not (pure_below and pure_above):
+        obstacle = "it is not a pure power at an end"
+    elif lower < 2 or not (lower == inf or lower.is_integer()):
+        obstacle = "its order is not a whole number, 2 or more"
+    else:
+        obstacle = _fault_inside(prior)
+    return Contact(lower, upper, obstacle)
+
+
+def _order_at(density: sp.Expr, end: float, inwards: int) -> tuple[float, bool]:
+    """Return the limit of log density over log distance, and whether the power is all there is."""
+    distance = sp.Dummy("distance", positive=True)
+    # The support is stored as floats, so recover an end such as 1/3 or pi.
+    exact = sp.nsimplify(end, [sp.pi], tolerance=1e-15 * abs(end) or None)
+    near = density.subs(
+        theta, (exact if float(exact) == end else exact_number(end)) + inwards * distance
+    )
+    tiny = {distance: sp.Rational(1, 10**12)}
+    near = near.replace(sp.Piecewise, lambda *pieces: next(v for v, c in pieces if c.subs(tiny)))
+    near = near.replace(sp.Abs, lambda u: u * sp.sign(u.subs(tiny)))
+    order = sp.limit(distance * near.diff(distance) / near, distance, 0) if near else sp.oo
+    if not (order.is_extended_real and order.is_number) or isinstance(order, sp.AccumBounds):
+        raise ValueError(f"The prior has no order of contact at theta = {end:g}.")
+    if order.is_infinite:
+        return float(order), True
+    constant = sp.limit(near / distance**order, distance, 0)
+    return float(order), bool(constant.is_finite and constant.is_positive)
+
+
+def _fault_inside(prior: Prior) -> str | None:
+    lower, upper = prior.support
+    peaks, corners = (np.array(roots, float) for roots in special_points(prior.density))
+    if ((corners > lower) & (corners < upper)).any():
+        return "it has a corner or a jump inside its support"
+    bases = [factor.as_base_exp()[0] for factor in sp.Mul.make_args(prior.density)]
+    points = np.linspace(lower, upper, 2001)[1:-1]
+    changes_sign = any(np.ptp(np.sign(evaluate(base, theta, points))) == 2 for base in bases)
+    points = np.append(points, peaks[(peaks > lower) & (peaks < upper)])
+    if changes_sign or not np.isfinite(evaluate(prior.log_density, theta, points)).all():
+        return "it is zero or infinite somewhere inside its support"
+    return None

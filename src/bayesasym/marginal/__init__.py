@@ -1,0 +1,1 @@
+"""Sums and integrals over every possible sample, under the marginal law."""

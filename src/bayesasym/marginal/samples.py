@@ -1,0 +1,97 @@
+"""A batch of possible samples, and what an estimate may know about each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayesasym.exact.distribution import Distribution
+from bayesasym.inputs import Array, Bounds
+from bayesasym.model import Model
+from bayesasym.posterior import common_support
+from bayesasym.prior import Prior
+
+NEGLIGIBLE = 1e-14
+
+
+class Setting:
+    """A model, a proper prior and a sample size, with the prior cut into smooth panels."""
+
+    def __init__(self, model: Model, prior: Prior, n: int) -> None:
+        self.model, self.prior, self.n = model, prior, n
+        self.support: Bounds = common_support(model, prior)
+        inside = prior if self.support == prior.support else Prior(prior.density, self.support)
+        self.law: Distribution = inside.distribution
+        table = self.law.quadrature
+        self.edges = np.union1d(table.left, table.right)
+        beside_poles = [t for t in table.tails if np.isfinite(t.end)]
+        # The mass that floats cannot reach beside a pole is held at the last point they can.
+        atoms = np.array([[t.start, t.log_mass - table.log_mass] for t in beside_poles]).reshape(
+            -1, 2
+        )
+        self.atoms, self.log_atoms = atoms[atoms[:, 1] > np.log(NEGLIGIBLE)].T
+
+    def trimmed_edges(self, size: Callable[[Array], Array]) -> Array:
+        """Drop the outer panels that add nothing to the mass, or to the mean of `size`."""
+        masses = np.minimum(np.diff(self.law.cdf(self.edges)), 1)
+        upper = self.edges[:-1] > self.law.quadrature.centre
+        masses[upper] = -np.diff(self.law.sf(self.edges))[upper]
+        weighted = np.nan_to_num(masses * size((self.edges[1:] + self.edges[:-1]) / 2))
+        kept = np.flatnonzero((masses > NEGLIGIBLE) | (weighted > NEGLIGIBLE * weighted.sum()))
+        return self.edges[kept[0] : kept[-1] + 2]
+
+
+@dataclass
+class Samples:
+    """Many possible samples at once. An estimate is a function of this that returns an array.
+
+    Attributes
+    ----------
+    model, prior, n
+        What they are samples of.
+    statistic : ndarray
+        The sufficient sum of each sample or, for a finite sample space, its row of counts.
+    mle : ndarray
+        The MLE, or the nearest end of the prior's support if it lies outside.
+    posterior_mean, posterior_var : ndarray
+        The exact posterior moments.
+    """
+
+    model: Model
+    prior: Prior
+    n: int
+    statistic: Array
+    posterior_mean: Array
+    posterior_var: Array
+    _find_mle: Callable[[], Array]
+    _differentiate: Callable[[int, Array], Array]
+
+    @cached_property
+    def mle(self) -> Array:
+        return self._find_mle()
+
+    def derivative(self, j: int) -> Array:
+        """Return :math:`a_j`: the log likelihood's jth derivative at `mle`, divided by n."""
+        return self._differentiate(j, self.mle) / self.n
+
+
+def posterior_moments(nodes: Array, log_weights: Array) -> tuple[Array, Array, Array]:
+    """Return the total weight of each row, and the mean and variance of the nodes under it."""
+    peak = np.maximum(log_weights.max(axis=1, keepdims=True), -1e300)
+    weights = np.exp(log_weights - peak)
+    total = np.maximum(weights.sum(axis=1), 1e-300)
+    mean = np.vecdot(weights, nodes) / total
+    variance = np.vecdot(weights, (nodes - mean[:, None]) ** 2) / total
+    return total * np.exp(peak[:, 0]), mean, variance
+
+
+def weighted_values(function: Callable[[Samples], Any], samples: Samples, mass: Array) -> Array:
+    """Return three rows: the mass, and the mass times the posterior variance and the function."""
+    values = np.asarray(function(samples), float)
+    if values.shape not in ((), mass.shape):
+        raise ValueError(
+            f"The function must return one number for each sample, not {values.shape}."
+        )
+    return np.where(mass > 0, [mass, mass * samples.posterior_var, mass * values], 0)

@@ -1,0 +1,47 @@
+from math import inf
+
+import pytest
+from sympy import Piecewise, cos, exp, log, pi, sin
+
+import bayesasym as ba
+from bayesasym import theta
+from bayesasym.priors import Beta, FlatContact, Gamma, PolynomialContact, Uniform
+
+
+@pytest.mark.parametrize(
+    ("prior", "lower", "upper", "obstacle"),
+    [
+        (PolynomialContact(6), 5, 5, None),
+        (PolynomialContact(13, (0.1, 0.7)), 12, 12, None),
+        (FlatContact((-2, 3.5)), inf, inf, None),
+        (ba.Prior(sin(theta) ** 4, (0, pi)), 4, 4, None),
+        (ba.Prior(1 + cos(theta), (-pi, pi)), 2, 2, None),
+        (ba.Prior((1 - 9 * theta**2) ** 3.0, (-1 / 3, 1 / 3)), 3, 3, None),
+        (Uniform(), 0, 0, "whole number"),
+        (Beta(0.5, 0.5), -0.5, -0.5, "whole number"),
+        (Beta(3.5, 3.5), 2.5, 2.5, "whole number"),
+        (Beta(3, 7), 2, 6, "differ"),
+        (ba.Prior(exp(-1 / theta), (0, 1)), inf, 0, "differ"),
+        (Gamma(4, 1), 3, None, "unbounded"),
+        (ba.Prior(-((theta * (1 - theta)) ** 3) * log(theta / 2), (0, 1)), 3, 3, "pure power"),
+        (ba.Prior((1 - abs(theta)) ** 3, (-1, 1)), 3, 3, "corner"),
+        (
+            ba.Prior(Piecewise((theta**2, theta < 1), ((2 - theta) ** 2, True)), (0, 2)),
+            2,
+            2,
+            "corner",
+        ),
+        (ba.Prior((theta * (1 - theta) * (theta**2 - 0.3)) ** 2, (0, 1)), 2, 2, "zero"),
+    ],
+)
+def test_orders_and_classes(prior, lower, upper, obstacle):
+    found = ba.contact(prior)
+    assert (found.lower, found.upper) == (lower, upper)
+    assert found.obstacle is None if obstacle is None else obstacle in found.obstacle
+
+
+def test_which_theorems_cover_a_prior():
+    priors = [Uniform(), *map(PolynomialContact, (3, 6, 12, 13)), FlatContact()]
+    found = list(map(ba.contact, priors))
+    assert [c.expansion_orders for c in found] == [0, 0, 3, 9, 10, inf]
+    assert [c.risk_theorems for c in found] == [False] * 4 + [True] * 2
