@@ -17,6 +17,7 @@ from bayesasym.priors import Beta, FlatContact, Gamma, PolynomialContact, Unifor
         (ba.Prior(sin(theta) ** 4, (0, pi)), 4, 4, None),
         (ba.Prior(1 + cos(theta), (-pi, pi)), 2, 2, None),
         (ba.Prior((1 - 9 * theta**2) ** 3.0, (-1 / 3, 1 / 3)), 3, 3, None),
+        (ba.Prior((1 - (theta / 0.3) ** 2) ** 3, (-0.3, 0.3)), 3, 3, None),
         (Uniform(), 0, 0, "whole number"),
         (Beta(0.5, 0.5), -0.5, -0.5, "whole number"),
         (Beta(3.5, 3.5), 2.5, 2.5, "whole number"),

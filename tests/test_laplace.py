@@ -64,6 +64,11 @@ def test_a_wall_on_the_way_is_not_a_boundary_mode():
     assert_fit(ba.laplace(lambda t: -((t[0] - 2) ** 2) / 2 if t[0] >= 0 else -inf, [0]), [2], [1])
 
 
+def test_a_narrow_curved_peak_is_not_a_ridge():
+    fit = ba.laplace(lambda t: -5e5 * (t[0] * t[1] - 4) ** 2 - ((t - 2) ** 2).sum() / 2, [1, 3])
+    assert_fit(fit, [2, 2], [0.5**0.5] * 2, tolerance=1e-4)
+
+
 def test_start_at_a_saddle():
     fit = ba.laplace(lambda t: -((t[0] ** 2 - 1) ** 2) - t[1] ** 2 / 2, [0, 0])
     assert np.abs(fit.mode) == pytest.approx([1, 0], abs=1e-6)
@@ -118,6 +123,40 @@ def test_regression_on_timestamps():
             "edge",
         ),
         (lambda t: -((t + 1) ** 2).sum() if t[0] > 0 else -inf, [3, 3], ba.BoundaryError, "edge"),
+        (
+            lambda t: 6e4 * log(t.prod()) - 2e4 * t.prod(),
+            [0.5, 0.2],
+            ba.NotIdentifiedError,
+            "ridge",
+        ),
+        (
+            lambda t: -((t.sum() - 9) ** 2) if min(t) > 0 else -inf,
+            [1, 2],
+            ba.NotIdentifiedError,
+            "ridge",
+        ),
+        (lambda t: -(abs(t[0] - 1) ** 3), [0], ba.ApproximationError, "not quadratic"),
+        (lambda t: -(abs(t[0] - 1) ** 1.5), [0], ba.ApproximationError, "not quadratic"),
+        (
+            lambda t: -(t[0] ** 2) / (1 if t[0] < 0 else 4),
+            [-1],
+            ba.ApproximationError,
+            "not quadratic",
+        ),
+        (lambda t: -((t[0] - t[1]) ** 4) - t.sum() ** 2, [1, 2], ba.ApproximationError, "flat top"),
+        (
+            lambda t: -log1p(exp([t[0] - t[1], -t[0] - 2 * t[1]])).sum(),
+            [0, 0],
+            ba.ApproximationError,
+            "no mode",
+        ),
+        (lambda t: -1e14 + 4 * log(t[0]) - t[0], [1], ba.ApproximationError, "rounding"),
+        (
+            lambda t: -3 * log(t[0]) - t[0] - (t[1] / t[0]) ** 2 - (t[1] - 1) ** 2,
+            [0.5, 0],
+            ba.BoundaryError,
+            "edge",
+        ),
         (lambda t: log(t[0]), [-1], ValueError, "start must be inside"),
         (lambda t: -(t**2), [1, 2], ValueError, "one number"),
         (lambda t: -t[0], [np.nan], ValueError, r"start\[0\] is nan"),

@@ -181,6 +181,14 @@ def test_a_normal_prior_mends_separation_and_collinearity(scale):
     assert fit.log_evidence == pytest.approx(evidence, abs=1e-5)
 
 
+@pytest.mark.parametrize("unit", [1, 1e7, 1e9])
+def test_a_prior_on_separated_data_in_large_units(unit):
+    fit = ba.logistic([-unit, unit], [0, 1], prior_scale={"x0": 2.5, "intercept": 100})
+    top = optimize.brentq(lambda eta: 2 * special.expit(-eta) - eta / (2.5 * unit) ** 2, 0, 99)
+    curvature = 2 * unit**2 * special.expit(top) * special.expit(-top) + 1 / 2.5**2
+    assert (fit.mode[1], fit.sd[1]) == pytest.approx((top / unit, curvature**-0.5), rel=1e-6, abs=0)
+
+
 def test_data_as_people_hold_them():
     X, y = simulate(7)
     X = np.column_stack([np.rint(25 * X[:, :2]), X[:, 2] > 0])
@@ -212,6 +220,8 @@ def test_data_as_people_hold_them():
         ((pd.DataFrame({"a": [1, None]}, dtype="Int64"), [0, 1]), r"X\[1, 0\] is nan"),
         ((pd.Series(pd.date_range("2020", periods=2)), [0, 1]), "dates"),
         ((pd.Series([1, 2, 3]), pd.Series([0, 1, 0], index=[2, 1, 0])), "different indexes"),
+        ((pd.DataFrame({"site": pd.Categorical([3, 7])}), [0, 1]), "get_dummies"),
+        (([1, 2, 3], [0, 1, 0], None, True, {"slope": 1}), "must name exactly"),
         ((np.zeros((2, 5001)), [0, 1]), "the most is 5000"),
     ],
 )

@@ -54,6 +54,13 @@ CLOSED_FORMS = {
     "far below": (Normal(1e-4), Flat(), [-777.7], [4], stats.norm(-777.7, 5e-5)),
     "cut off": (Normal(), Flat(0, 1), [1.5], [100], stats.truncnorm(-15, -5, 1.5, 0.1)),
     "jump": (UNIFORM_TO_THETA, Flat(), [1, 2.5, 0.3], [2, 2, 2], stats.pareto(5, scale=2.5)),
+    "jump at a whole number": (
+        UNIFORM_TO_THETA,
+        ba.Prior(1 / theta, (0, inf)),
+        [3, 4, 9, 2],
+        None,
+        stats.pareto(4, scale=9),
+    ),
     "window": (WINDOW, Flat(), [7.001, 7.5, 7.999], None, stats.uniform(6.999, 0.002)),
     "corner": (ba.Model(-Abs(x - theta)), Flat(), [3.3], [2], stats.laplace(3.3, 0.5)),
     "barely a variance": (VARIANCE, Flat(), [1], [7], stats.invgamma(2.5, scale=3.5)),

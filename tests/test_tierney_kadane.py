@@ -34,3 +34,8 @@ def test_other_refusals():
         ba.tierney_kadane(post, theta)
     with pytest.raises(ba.ApproximationError, match="is infinite"):
         ba.tierney_kadane(post, 1 / theta)
+
+
+def test_a_huge_sample_loses_no_digits():
+    post = ba.Posterior(ba.models.Bernoulli(), ba.priors.Uniform(), [1, 0], [4e11, 6e11])
+    assert ba.tierney_kadane(post, theta) == pytest.approx((4e11 + 1) / (1e12 + 2), rel=1e-13)

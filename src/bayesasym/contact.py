@@ -68,11 +68,12 @@ def contact(prior: Prior) -> Contact:
     """
     if not isinstance(prior, Prior):
         raise ValueError(f"prior must be a Prior, not a {type(prior).__name__}.")
-    density = prior.density.xreplace({f: exact_number(f) for f in prior.density.atoms(sp.Float)})
+    density = prior.density.xreplace({f: _recover(float(f)) for f in prior.density.atoms(sp.Float)})
     (lower, pure_below), (upper, pure_above) = (
         _order_at(density, end, inwards) if np.isfinite(end) else (None, True)
         for end, inwards in zip(prior.support, (1, -1), strict=True)
     )
+    obstacle: str | None
     if lower is None or upper is None:
         obstacle = "its support is unbounded"
     elif lower != upper:
@@ -86,14 +87,16 @@ def contact(prior: Prior) -> Contact:
     return Contact(lower, upper, obstacle)
 
 
+def _recover(value: float) -> sp.Expr:
+    """Return the simple number, such as 1/9 or pi, that a float stands for."""
+    simple = sp.nsimplify(value, [sp.pi], tolerance=1e-15 * abs(value) or None)
+    return simple if abs(float(simple) - value) <= 1e-15 * abs(value) else exact_number(value)
+
+
 def _order_at(density: sp.Expr, end: float, inwards: int) -> tuple[float, bool]:
     """Return the limit of log density over log distance, and whether the power is all there is."""
     distance = sp.Dummy("distance", positive=True)
-    # The support is stored as floats, so recover an end such as 1/3 or pi.
-    exact = sp.nsimplify(end, [sp.pi], tolerance=1e-15 * abs(end) or None)
-    near = density.subs(
-        theta, (exact if float(exact) == end else exact_number(end)) + inwards * distance
-    )
+    near = density.subs(theta, _recover(end) + inwards * distance)
     tiny = {distance: sp.Rational(1, 10**12)}
     near = near.replace(sp.Piecewise, lambda *pieces: next(v for v, c in pieces if c.subs(tiny)))
     near = near.replace(sp.Abs, lambda u: u * sp.sign(u.subs(tiny)))

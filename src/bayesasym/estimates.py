@@ -50,7 +50,7 @@ def lindley(data: Data) -> Any:
 
 
 def lindley_from_mle(data: Data) -> Any:
-    r"""Ghosh's :math:`B'_n`, his (5.20): `lindley` with :math:`I` and :math:`l_3` for b and :math:`a_3`."""
+    r"""Ghosh's :math:`B'_n`, his (5.20): `lindley` with expected derivatives for observed."""
 
     def expected(inside: Any) -> tuple[Any, Any]:
         found = information(data.model, np.atleast_1d(data.mle)[inside])

@@ -8,8 +8,9 @@ from numpy.polynomial import Polynomial
 from scipy import special
 
 from bayesasym.errors import BoundaryError, NoExpansionError
-from bayesasym.expressions import evaluate, theta, with_safe_logs
+from bayesasym.expressions import evaluate, theta
 from bayesasym.inputs import Array, as_floats
+from bayesasym.logarithms import with_safe_logs
 from bayesasym.posterior import Posterior
 from bayesasym.series.recurrence import Recurrence, as_order
 from bayesasym.series.taylor import exponential, taylor
@@ -72,7 +73,8 @@ class Expansion:
         # Each coefficient already holds its power of n, so the terms are simply added.
         self._sd, self._series = sd, Recurrence(likelihood.tolist(), prior.tolist())
         self._density, self._cdf = (
-            sum(map(Polynomial, series)) for series in (self._series.density, self._series.cdf)
+            sum(map(Polynomial, series), Polynomial(0))
+            for series in (self._series.density, self._series.cdf)
         )
 
     def _standard(self, t: Any) -> tuple[Array, Array]:

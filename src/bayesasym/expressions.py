@@ -1,16 +1,15 @@
 """The symbols ``theta`` and ``x``, and the road from a SymPy formula to a NumPy function."""
 
 from collections.abc import Callable
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from sympy.codegen.cfunctions import log1p
-from sympy.codegen.numpy_nodes import logaddexp
 from sympy.core.function import AppliedUndef
 from sympy.core.relational import Relational
 
+from bayesasym.errors import NoExpansionError
 from bayesasym.inputs import Array
 
 theta = sp.Symbol("theta", real=True)
@@ -62,52 +61,18 @@ def evaluate(expression: sp.Expr, symbol: sp.Symbol, values: Any) -> Array:
 
 
 @lru_cache(maxsize=256)
-def log_of(expression: sp.Expr) -> sp.Expr:
-    """Return the logarithm of a formula, arranged so that no step overflows or underflows.
-
-    It is NaN wherever the formula is negative.
-
-    Examples
-    --------
-    >>> log_of(theta**2 * sp.exp(-200 * theta))
-    -200*theta + 2*log(Abs(theta))
-    """
-    if expression.is_number:
-        return sp.log(expression) if expression.is_positive else sp.nan if expression else -sp.oo
-    if isinstance(expression, sp.Piecewise):
-        return sp.Piecewise(*((log_of(v), c) for v, c in expression.args))
-    if isinstance(expression, sp.cosh | sp.sech):
-        return log_of(expression.rewrite(sp.exp))
-    if expression.is_Add:
-        terms = expression.args
-        if expression.has(sp.exp) and all(term.is_nonnegative for term in terms):
-            return reduce(logaddexp, map(log_of, terms))
-        return log1p(expression - 1) if sp.S.One in terms else sp.log(expression)
-    total, signs = sp.S.Zero, sp.S.One
-    for factor in sp.Mul.make_args(expression):
-        base, power = (factor, sp.S.One) if factor.is_number else factor.as_base_exp()
-        if base == expression:
-            return sp.log(expression)
-        if power.is_Number and float(power).is_integer() and not base.is_nonnegative:
-            total += power * sp.log(sp.Abs(base))
-            signs *= sp.sign(base) if int(power) % 2 else 1
-        else:
-            total += power * log_of(base)
-    return total + (log_of(signs) if signs.is_number else sp.log(signs))
-
-
-def with_safe_logs(expression: sp.Expr) -> sp.Expr:
-    """Apply `log_of` to every logarithm inside a formula."""
-    return expression.replace(sp.log, log_of)
-
-
-@lru_cache(maxsize=256)
 def derivative(formula: sp.Expr, order: int) -> sp.Expr:
     """Differentiate in theta, away from any corners."""
     # SymPy would differentiate these as functions of a complex number, or into deltas.
     formula = formula.replace(sp.Abs, lambda u: sp.Piecewise((-u, u < 0), (u, True)))
     formula = formula.replace(sp.sign, lambda u: sp.Piecewise((-1, u < 0), (1, True)))
-    return formula.diff(theta, order).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+    found = formula.diff(theta, order).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+    if unknown := found.atoms(sp.Derivative):
+        raise NoExpansionError(
+            f"This needs a derivative that SymPy does not know, of {unknown.pop().expr}. "
+            "The exact posterior's other methods do not."
+        )
+    return found
 
 
 def magnitude(expression: sp.Expr) -> sp.Expr:

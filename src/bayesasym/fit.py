@@ -81,7 +81,8 @@ class Fit:
     def sample(self, size: int, seed: int = 0) -> Array:
         """Return `size` draws from the normal approximation, one in each row."""
         shape = as_integer(size, "size", 1, 1e9 // self.mode.size), self.mode.size
-        return self.mode + np.random.default_rng(seed).standard_normal(shape) @ self.root.T
+        rng = np.random.default_rng(as_integer(seed, "seed", 0, 1e15))
+        return self.mode + rng.standard_normal(shape) @ self.root.T
 
     def corrected_mean(self) -> Array:
         r"""Return the posterior mean with error :math:`O(n^{-2})`; the mode's is :math:`O(n^{-1})`.
@@ -95,7 +96,7 @@ class Fit:
     def diagnose(self, draws: int = 4000, seed: int = 0) -> Diagnosis:
         """Estimate how far this approximation is from the true posterior."""
         draws = as_integer(draws, "draws", 100, 1e7)
-        return diagnose(self.target, self.mode.size, draws, seed)
+        return diagnose(self.target, self.mode.size, draws, as_integer(seed, "seed", 0, 1e15))
 
     def _table(self) -> Table:
         lower, upper = self.interval(0.95).T

@@ -64,13 +64,13 @@ class Formulas:
     def numerator(self) -> sp.Expr:
         r"""(5.4d): :math:`\pi^*(\theta)/\pi^*(\hat\theta)`, in :math:`h_1`."""
         terms = [self._write(term, h1) for term in self._series.numerator]
-        return sp.exp(-b * h1**2 / 2) * _by_powers(terms)
+        return _Scaled(sp.exp(-b * h1**2 / 2), _by_powers(terms))
 
     @cached_property
     def denominator(self) -> sp.Expr:
         """(5.4e): the integral of the numerator over :math:`h_1`."""
         terms = [self._write([term], h1) for term in self._series.denominator]
-        return sp.sqrt(2 * sp.pi / b) * _by_powers(terms)
+        return _Scaled(sp.sqrt(2 * sp.pi / b), _by_powers(terms))
 
     @cached_property
     def polynomials(self) -> tuple[sp.Expr, ...]:
@@ -80,14 +80,15 @@ class Formulas:
     @cached_property
     def density(self) -> sp.Expr:
         """(5.4f): the posterior density of :math:`h_1`."""
-        return sp.sqrt(b / (2 * sp.pi)) * sp.exp(-b * h1**2 / 2) * _by_powers(self.polynomials)
+        normal = sp.sqrt(b / (2 * sp.pi)) * sp.exp(-b * h1**2 / 2)
+        return _Scaled(normal, _by_powers(self.polynomials))
 
     @cached_property
     def cdf(self) -> sp.Expr:
         """The series in (5.4): the posterior distribution function of :math:`h`."""
         correction = _by_powers([self._write(term, h) for term in self._series.cdf])
         normal = (1 + sp.erf(h / sp.sqrt(2))) / 2
-        return normal - sp.exp(-(h**2) / 2) / sp.sqrt(2 * sp.pi) * correction
+        return normal + _Scaled(-sp.exp(-(h**2) / 2) / sp.sqrt(2 * sp.pi), correction)
 
     @cached_property
     def mean(self) -> sp.Expr:
@@ -135,6 +136,18 @@ class _ByPowers(sp.Add):
             grouped = rf"{printer._print(power)}\left({printer._print(rest)}\right)"
             parts.append(grouped if rest.is_Add and power != 1 else printer._print(term))
         return " + ".join(parts).replace("+ - ", "- ")
+
+
+class _Scaled(sp.Mul):
+    """A factor times a series, which prints beside it and not over a common denominator."""
+
+    @property
+    def func(self) -> type:
+        return sp.Mul
+
+    def _latex(self, printer: Any) -> str:
+        series = [rf"\left[{printer._print(a)}\right]" for a in self.args if a.has(n)]
+        return " ".join([printer._print(sp.Mul(*(a for a in self.args if not a.has(n)))), *series])
 
 
 def _by_powers(terms: Any) -> sp.Expr:

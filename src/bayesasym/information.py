@@ -8,8 +8,9 @@ import sympy as sp
 from bayesasym.errors import NoExpansionError
 from bayesasym.exact.distribution import Distribution
 from bayesasym.exact.log_sum import LogSum
-from bayesasym.expressions import derivative, evaluate, n, numeric, theta, with_safe_logs, x
+from bayesasym.expressions import derivative, evaluate, n, numeric, theta, x
 from bayesasym.inputs import Array, as_finite, require
+from bayesasym.logarithms import with_safe_logs
 from bayesasym.model import Model
 
 MOST_VALUES = 2**20

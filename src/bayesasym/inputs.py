@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[np.float64]
 Bounds: TypeAlias = tuple[float, float]
+EPS = float(np.finfo(float).eps)
 
 
 def require(good: Any, values: Any, name: str, rule: str) -> None:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from bayesasym.climbing.ascent import climb, slide
-from bayesasym.climbing.summit import check_supplied, confirms, explain, polish
-from bayesasym.climbing.surface import EPS, Function, Surface, describe
+from bayesasym.climbing.failure import explain
+from bayesasym.climbing.summit import check_supplied, confirms, polish
+from bayesasym.climbing.surface import Function, Surface, describe
 from bayesasym.errors import ApproximationError
 from bayesasym.fit import Fit
-from bayesasym.inputs import Array, as_floats, as_vector
+from bayesasym.inputs import EPS, Array, as_floats, as_vector
 
 MOST_PARAMETERS = 1000
 
@@ -53,7 +54,10 @@ def laplace(
     parameter    mode      sd    2.5%   97.5%
             p  0.7647  0.1029  0.5631  0.9663
     """
-    point = _checked_start(log_density, start)
+    for name, function in (("log_density", log_density), ("grad", grad), ("hess", hess)):
+        if not callable(function) and (function is not None or name == "log_density"):
+            raise ValueError(f"{name} must be a function of a 1-D array, not {function!r}.")
+    point = first = _checked_start(log_density, start)
     labels = [f"t[{i}]" for i in range(point.size)] if names is None else list(map(str, names))
     if len(labels) != point.size:
         raise ValueError(f"names has {len(labels)} entries, but start has {point.size}.")
@@ -74,15 +78,13 @@ def laplace(
         point = slide(plain, summit, np.maximum(scales, np.abs(summit.point)) / 4)
         if not plain(point) > summit.height + 1e-6:
             break
-    explain(plain, summit)
+    explain(plain, summit, first)
 
 
 def _checked_start(log_density: Function, start: Any) -> Array:
     point = as_vector(start, "start").copy()
     if point.size > MOST_PARAMETERS:
         raise ValueError(f"start has {point.size} entries; the most is {MOST_PARAMETERS}.")
-    if not callable(log_density):
-        raise ValueError("log_density must be a function of a 1-D array.")
     height = as_floats(log_density(point.copy()), "log_density(start)")
     if height.size != 1:
         raise ValueError(

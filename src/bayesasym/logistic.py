@@ -33,9 +33,10 @@ def logistic(
         The number of trials in each row.
     intercept : bool
         Whether to add an intercept, which comes first.
-    prior_scale : float or array_like, optional
+    prior_scale : float, array_like or mapping, optional
         Gives each coefficient, the intercept too, an independent :math:`N(0, s^2)` prior in
-        the units of `X`: one scale for all, or one each. Without it the prior is flat.
+        the units of `X`: one scale for all, or one each, in order or by name. Without
+        it the prior is flat.
 
     Raises
     ------
@@ -136,6 +137,11 @@ def logistic_many(X: Any, Y: Any, intercept: bool = True) -> Fits:
 def _read_scales(prior_scale: Any, design: Design) -> Array:
     if prior_scale is None:
         return np.zeros(0)
+    if hasattr(prior_scale, "keys"):
+        named = {str(name): scale for name, scale in prior_scale.items()}
+        if sorted(named) != sorted(design.names):
+            raise ValueError(f"prior_scale must name exactly {design.names}, not {list(named)}.")
+        prior_scale = [named[name] for name in design.names]
     scales = as_vector(prior_scale, "prior_scale")
     require(scales > 0, scales, "prior_scale", "be positive")
     if scales.size not in (1, len(design.names)):

@@ -7,8 +7,9 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
-from bayesasym.expressions import adopt, numeric, theta, with_safe_logs, x
+from bayesasym.expressions import adopt, numeric, theta, x
 from bayesasym.inputs import Array, as_bounds
+from bayesasym.logarithms import with_safe_logs
 from bayesasym.statistic import Statistic
 
 

@@ -21,7 +21,8 @@ class Posterior(Distribution):
     r"""The posterior :math:`\pi(\theta) \prod_i p(x_i \mid \theta)`, normalised by quadrature.
 
     Its methods are those of a frozen SciPy distribution. Their error is about
-    :math:`10^{-13}`, plus :math:`10^{-16}` times the size of the log likelihood.
+    :math:`10^{-13}`, plus :math:`10^{-16}` times the size of the log likelihood. If that would
+    pass about 1e-3, as it does beyond 1e12 coin tosses, the posterior is refused.
 
     Parameters
     ----------

@@ -10,8 +10,9 @@ import sympy as sp
 from bayesasym.errors import ImproperPosteriorError
 from bayesasym.exact.distribution import Distribution
 from bayesasym.exact.log_sum import LogSum
-from bayesasym.expressions import adopt, evaluate, log_of, theta
+from bayesasym.expressions import adopt, evaluate, theta
 from bayesasym.inputs import Array, Bounds, as_bounds
+from bayesasym.logarithms import log_of
 
 
 class Prior:

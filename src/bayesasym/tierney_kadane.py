@@ -5,7 +5,9 @@ import sympy as sp
 
 from bayesasym.errors import ApproximationError, ImproperPosteriorError
 from bayesasym.expansion import check_posterior, likelihood_series, require_interior, standardise
-from bayesasym.expressions import adopt, evaluate, log_of, special_points, theta
+from bayesasym.expressions import adopt, evaluate, special_points, theta
+from bayesasym.inputs import Array
+from bayesasym.logarithms import log_of
 from bayesasym.posterior import Posterior
 from bayesasym.prior import Prior, interior_points
 from bayesasym.series.taylor import taylor
@@ -39,16 +41,22 @@ def tierney_kadane(post: Posterior, g: sp.Expr = theta) -> float:
         tilted = Posterior(post.model, prior, post.data, post.counts)
     except ImproperPosteriorError as error:
         raise ApproximationError(f"The posterior mean of g = {g} is infinite.") from error
-    return float(
-        np.exp(_log_integral(tilted, "mode of g times the posterior") - _log_integral(post))
-    )
+    sd, series = _peak(post, "posterior mode")
+    tilted_sd, _ = _peak(tilted, "mode of g times the posterior")
+    shift = (tilted.mode - post.mode) / sd
+    # In a large sample the two heights are huge and nearly equal, so the series is more accurate.
+    if abs(shift) ** 7 < post.log_density.noise(np.array(post.mode)):
+        drop = np.polynomial.polynomial.polyval(shift, series)
+    else:
+        drop = np.diff(post.log_density(np.array([post.mode, tilted.mode])))[0]
+    return float(tilted_sd / sd * np.exp(drop + evaluate(log_of(g), theta, tilted.mode)))
 
 
-def _log_integral(post: Posterior, name: str = "posterior mode") -> float:
+def _peak(post: Posterior, name: str) -> tuple[float, Array]:
+    """Return the normal curve's s.d. at the mode, and the log posterior's series in that unit."""
     require_interior(post, post.mode, name)
-    prior = taylor(post.prior.log_density, "prior, or g,", post.mode, post.quadrature.spread, 4)
-    sd = standardise(likelihood_series(post, post.mode, 4) + prior, post, post.mode)[0]
-    return float(post.log_density(np.array(post.mode)) + np.log(sd))
+    prior = taylor(post.prior.log_density, "prior, or g,", post.mode, post.quadrature.spread, 6)
+    return standardise(likelihood_series(post, post.mode, 6) + prior, post, post.mode)
 
 
 def _require_positive(g: sp.Expr, post: Posterior) -> None:

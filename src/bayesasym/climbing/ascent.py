@@ -1,12 +1,13 @@
 """Newton's method, in a basis that is fitted again to the surface at every step."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import optimize
 
-from bayesasym.climbing.surface import EPS, FARTHEST, Surface, standard_bend
-from bayesasym.inputs import Array
+from bayesasym.climbing.surface import FARTHEST, Surface, standard_bend
+from bayesasym.inputs import EPS, Array
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Summit:
 
 
 def climb(
-    surface: Surface, start: Array, basis: Array, steps: int = 500, enough: float = 1e-5
+    surface: Surface, start: Array, basis: Array, steps: int = 2000, enough: float = 1e-5
 ) -> Summit:
     """Climb from `start`, within the span of `basis`, until a step gains less than `enough`."""
     point, height, idle = start, surface(start), 0
@@ -38,6 +39,9 @@ def climb(
         if not basis.any(axis=0).all():
             return summit
         gradient, curvature = surface.derivatives(point, height, basis, rises)
+        blurred = _blurred(basis)
+        gradient[blurred], curvature[blurred], curvature[:, blurred] = 0, 0, 0
+        curvature[blurred, blurred] = bend
         values, vectors = np.linalg.eigh(curvature)
         # Dividing by |eigenvalue| makes the step go uphill even where the surface is not concave.
         sizes = np.maximum(np.abs(values), 1e-6 * bend)
@@ -63,6 +67,14 @@ def climb(
     return Summit(point, height, *surface.calibrate(point, height, basis, bend), finished=False)
 
 
+def _blurred(basis: Array) -> Any:
+    """List the steps so long beside the others that their own rounding is all they measure."""
+    scaled = basis / (np.abs(basis).max(axis=1, keepdims=True) + 1e-300)
+    if basis.shape[0] != basis.shape[1] or not np.linalg.slogdet(scaled)[0]:
+        return np.zeros(0, int)
+    return np.flatnonzero((np.abs(np.linalg.inv(scaled)) @ np.abs(scaled)).max(axis=0) > 1e11)
+
+
 def _line_search(
     surface: Surface, point: Array, height: float, step: Array, stretch: bool
 ) -> tuple[Array, float]:
@@ -74,6 +86,8 @@ def _line_search(
         step = step / 3
     else:
         return point, height
+    if (halfway := surface(point + step / 2)) > reached:
+        return point + step / 2, halfway  # the step had crossed the top and gone far down again
     while stretch and np.abs(step).max() < FARTHEST:
         if not (further := surface(point + 3 * step)) > reached:
             break

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesasym.inputs import Array, as_finite
+from bayesasym.inputs import EPS, Array, as_finite
 
-EPS = float(np.finfo(float).eps)
 FARTHEST = 1e100
 Function = Callable[[Array], Any]
 

@@ -7,19 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from bayesasym.expressions import (
-    evaluate,
-    magnitude,
-    numeric,
-    special_points,
-    theta,
-    with_safe_logs,
-    x,
-)
-from bayesasym.inputs import Array
+from bayesasym.expressions import evaluate, magnitude, numeric, special_points, switches, theta, x
+from bayesasym.inputs import EPS, Array
+from bayesasym.logarithms import with_safe_logs
 
 BLOCK = 2**15  # entries of a theta-by-data table that stay in the processor's cache
-EPS = float(np.finfo(float).eps)
 _mean = sp.Dummy("mean", real=True)
 
 
@@ -106,6 +98,13 @@ class LogSum:
                         block = table(flat[i : i + rows, None], self.data[j : j + BLOCK])
                         total[i : i + rows] += block @ self.counts[j : j + BLOCK]
         return total.reshape(points.shape)
+
+    def continuous(self) -> bool:
+        """Say whether the formulas have no switch at which the density could drop to zero."""
+        return not any(
+            formula.has(sp.Piecewise, sp.Heaviside, sp.Max, sp.Min) and switches(formula)
+            for formula in (self.log_prior, self.log_density)
+        )
 
     def landmarks(self) -> tuple[Array, Array]:
         """Return values of theta that may hide a peak, and values where a panel must end."""

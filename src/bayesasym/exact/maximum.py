@@ -6,8 +6,9 @@ from scipy import optimize
 from bayesasym.errors import ApproximationError, NotIdentifiedError
 from bayesasym.exact.log_sum import LogSum
 from bayesasym.exact.survey import Survey
-from bayesasym.expressions import derivative, with_safe_logs
+from bayesasym.expressions import derivative
 from bayesasym.inputs import Array, Bounds
+from bayesasym.logarithms import with_safe_logs
 
 
 @np.errstate(all="ignore")

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from bayesasym.errors import ApproximationError
-from bayesasym.exact.log_sum import EPS, LogSum
+from bayesasym.exact.log_sum import LogSum
 from bayesasym.exact.survey import Survey, divide, divisible
 from bayesasym.exact.tails import find_tails
-from bayesasym.inputs import Array
+from bayesasym.inputs import EPS, Array
 
 DEGREE = 24
 TOLERANCE = 1e-14
-MOST_PANELS = 100_000
+MOST_PANELS = 30_000
 _NODES = chebyshev.chebpts2(DEGREE + 1)
 _TO_VALUES = chebyshev.chebvander(_NODES, DEGREE).T
 _TO_COEFFICIENTS = np.linalg.inv(_TO_VALUES)
@@ -35,22 +35,23 @@ class Quadrature:
         least = np.minimum(heights[1:], heights[:-1]) + np.log(np.diff(points))
         bulk = int(np.argmax(np.where(survey.inside(), least, -np.inf)))
         self.centre, self.spread = points[bulk], points[bulk + 1] - points[bulk]
+        self._top = heights[bulk]
         self.tails = find_tails(log_density, survey, least[bulk])
-        self._refine(*self._first_panels(least[bulk], heights[bulk]))
+        self._refine(*self._first_panels(least[bulk]))
 
     def _log_floor(self, left: Array, right: Array) -> Array:
         """Return the mass that may be neglected: less far out, where it moves the variance."""
         distance = np.maximum(right - self.centre, self.centre - left) / self.spread
         return np.log(self._floor) - 2 * np.log1p(distance)
 
-    def _first_panels(self, log_total: float, top: float) -> tuple[Array, Array]:
+    def _first_panels(self, log_total: float) -> tuple[Array, Array]:
         """Join the survey's intervals into panels, and drop those that hold no mass."""
         survey = self._survey
         points, heights = survey.points, survey.heights
         left, right = points[:-1], points[1:]
         most = np.maximum(heights[1:], heights[:-1]) + np.log(right - left) - log_total
         live = (most > self._log_floor(left, right) + np.log(TOLERANCE)) & survey.inside()
-        level = np.floor(np.sqrt(np.abs(top - heights) / 2))
+        level = np.floor(np.sqrt(np.abs(self._top - heights) / 2))
         padded = np.concatenate([[False], live, [False]])
         edge = (padded[1:] != padded[:-1]) | (np.diff(level, prepend=-1) != 0)
         edge |= survey.summits() & (np.abs(np.diff(heights, prepend=0)) > 1e-9)
@@ -67,15 +68,24 @@ class Quadrature:
         if not (heights < np.inf).all():
             raise ApproximationError(
                 f"The log density is not a number at theta = {nodes[~(heights < np.inf)][0]:g}, "
-                "where the posterior may have mass. Check the formula and the parameter space."
+                "where the posterior may have mass. Check the parameter space, and look for a "
+                "step that overflows."
             )
         peak = np.maximum(heights.max(axis=1), -1e300)
+        cliffs = ((heights == -np.inf).sum(axis=1) > 1) & (peak > self._top - 20)
+        cliffs &= right - left < 1e-3 * self.spread + 4096 * np.spacing(np.abs(left))
+        if cliffs.any() and self._log_density.continuous():
+            raise ApproximationError(
+                f"The log density overflows or underflows near theta = {left[cliffs][0]:g}, where "
+                "the posterior has mass. Write the logarithm out term by term."
+            )
         values = np.exp(heights - peak[:, None])
         coefficients = values @ _TO_COEFFICIENTS
         # In a narrow panel rounding moves the nodes, so interpolate where they really are.
         moved = (np.spacing(np.abs(left)) > 2e-15 * half[:, 0]) & divisible(
             left, 4 * right - 3 * left
         )
+        moved[moved] = (np.diff(nodes[moved]) > 0).all(axis=1)
         if moved.any():
             actual = (nodes[moved] - left[moved, None]) / half[moved] - 1
             basis = chebyshev.chebvander(actual, DEGREE)

@@ -14,6 +14,7 @@ from bayesasym.exact.log_sum import LogSum
 from bayesasym.inputs import Array, Bounds
 
 FINEST = 1024  # an interval this many floats wide is not divided again
+MOST_POINTS = 50_000
 _POWERS = np.array([2, 4, 7, 10, 14, 19, 25, 32, 42, 60, 90, 140, 220, 340, 490])
 _RUNGS = 2.0 ** np.concatenate([-_POWERS[::-1], [0], _POWERS])
 
@@ -96,6 +97,11 @@ def survey(log_density: LogSum, support: Bounds) -> Survey:
         chosen = (sharp[:-1] | sharp[1:]) & divisible(left, right) & found.inside()
         if not chosen.any():
             break
+        if found.points.size > MOST_POINTS:
+            raise ApproximationError(
+                "The density has too many peaks to follow. If it is periodic the posterior may be "
+                "improper: restrict the parameter space to one period."
+            )
         fresh = divide(left[chosen], right[chosen], anchors, 8)[:, 1:-1].ravel()
         heights = log_density(fresh)
     return found

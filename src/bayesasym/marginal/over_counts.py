@@ -9,8 +9,9 @@ import numpy as np
 from scipy import special
 from scipy.optimize import elementwise
 
-from bayesasym.expressions import derivative, numeric, theta, with_safe_logs, x
+from bayesasym.expressions import derivative, numeric, theta, x
 from bayesasym.inputs import Array
+from bayesasym.logarithms import with_safe_logs
 from bayesasym.marginal.adaptive import gauss
 from bayesasym.marginal.samples import Samples, Setting, posterior_moments, weighted_values
 
@@ -40,6 +41,7 @@ def sum_over_counts(setting: Setting, outcomes: Array, function: Callable[[Sampl
     orderings = log_factorials[n] - log_factorials[counts].sum(axis=1)
     # Most tables are all but impossible under every theta, and the rest under most.
     best, first, last = np.zeros((3, len(counts)), int)
+    rows: Any
     for rows in (slice(i, i + 4 * ROWS) for i in range(0, len(counts), 4 * ROWS)):
         heights = counts[rows].astype(float) @ at_edges
         possible = heights > -60 - orderings[rows, None]

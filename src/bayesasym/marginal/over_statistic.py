@@ -8,9 +8,8 @@ import numpy as np
 import sympy as sp
 
 from bayesasym.errors import ApproximationError
-from bayesasym.exact.log_sum import EPS
 from bayesasym.expressions import derivative, magnitude, n, numeric, theta, x
-from bayesasym.inputs import Array
+from bayesasym.inputs import EPS, Array
 from bayesasym.marginal.adaptive import Unsettled, gauss, integrate
 from bayesasym.marginal.samples import Samples, Setting, posterior_moments, weighted_values
 from bayesasym.statistic import Statistic
@@ -113,7 +112,7 @@ class OverStatistic:
         return weighted_values(function, samples, mass)
 
     def _reach(self, sums: Array, top: Array, end: float) -> Array:
-        """Go from the top towards an end until the likelihood has fallen by DEPTH, or a bit more."""
+        """Go from the top towards an end until the likelihood has fallen by DEPTH or so."""
         floor = self._at(self.varying, top, sums) - DEPTH
         near, far = np.full(sums.size, -256.0), np.zeros(sums.size)  # log2 of a share of the way
         for _ in range(12):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from bayesasym.errors import ApproximationError
-from bayesasym.inputs import Array
+from bayesasym.inputs import EPS, Array
 from bayesasym.regression.design import Design
 from bayesasym.regression.existence import check_rank, check_separation, triangular_factor
 from bayesasym.regression.newton import TOLERANCE, Regression
@@ -28,15 +28,28 @@ def careful_fit(design: Design, problem: Regression) -> tuple[Array, Array]:
         root = linalg.solve_triangular(factor, np.eye(gamma.size), check_finite=False)
         standardised = problem.derivatives(gamma, hessian=False)[0] @ root
         step, length = root @ standardised, float(np.linalg.norm(standardised))
-        at_rounding = previous / 2 < length < 100 * TOLERANCE
-        moves = np.abs(step @ problem.columns)[problem.residuals(gamma)[1] > 1e-200].max(initial=0)
-        if (length < TOLERANCE and moves < 1e-6) or (at_rounding and moves < 1e-3):
-            return gamma + step, root
-        gamma, previous = gamma + step * _step_length(problem, gamma, step, moves), length
+        before, change = gamma @ problem.columns, step @ problem.columns
+        # A row that is certain both before and after the step has no say in either derivative.
+        certain = (np.abs(before) > 460) & (np.sign(before) * (before + change) > 460)
+        moves = np.abs(change[~certain]).max(initial=0)
+        progress = max(length, moves)
+        # Stop at the tolerance, or a little above it if rounding allows no further progress.
+        if progress < TOLERANCE or previous / 2 < progress < 1000 * TOLERANCE:
+            if _resolved(design, factor, gamma, root):
+                return gamma + step, root
+            break
+        gamma, previous = gamma + step * _step_length(problem, gamma, step, moves), progress
     raise ApproximationError(
         "The columns of X are so nearly collinear, or the outcomes so nearly separated, that "
-        "double precision cannot locate the mode. Drop a column, or pass a smaller prior_scale."
+        "double precision cannot locate the mode. Drop a column, or pass a less extreme prior_scale."
     )
+
+
+def _resolved(design: Design, factor: Array, gamma: Array, root: Array) -> bool:
+    """Say whether rounding is negligible in the factor, and in the return to the reader's units."""
+    rounding = EPS * np.abs(design.restore) @ np.abs(gamma)
+    within = rounding < 1e-5 * np.linalg.norm(design.restore @ root, axis=1)
+    return bool(within.all() and np.linalg.cond(factor / np.linalg.norm(factor, axis=0)) < 1e13)
 
 
 def _step_length(problem: Regression, gamma: Array, step: Array, moves: float) -> float:

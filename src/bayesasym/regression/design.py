@@ -89,8 +89,13 @@ def _typical_size(deviations: Array) -> Array:
 
 
 def _read_table(X: Any) -> tuple[Any, list[str]]:
-    labels = getattr(X, "columns", None)
-    if labels is not None and all(kind.kind in "biuf" for kind in getattr(X, "dtypes", ())):
+    labels, kinds = getattr(X, "columns", None), np.atleast_1d(getattr(X, "dtypes", ()))
+    if any(kind.name == "category" for kind in kinds):
+        raise ValueError(
+            "X has a categorical column. Pass pd.get_dummies(X, drop_first=True), or convert "
+            "the column to numbers if its categories are equally spaced."
+        )
+    if labels is not None and all(kind.kind in "biuf" for kind in kinds):
         X = X.to_numpy(dtype=float, na_value=np.nan)  # mixed columns would become objects
     plain = type(X) is np.ndarray and X.dtype.kind in "biuf"
     table = X if plain else as_floats(X, "X")

@@ -54,7 +54,7 @@ class Regression:
     def derivatives(self, gamma: Array, hessian: bool = True) -> tuple[Array, Array]:
         """Return the gradient of the log posterior, and minus its Hessian if that is asked for."""
         curvature = self.penalty.T @ self.penalty
-        gradient = -gamma @ curvature
+        gradient = -(gamma @ self.penalty.T) @ self.penalty
         for block in self.blocks():
             residuals, variances = block.residuals(gamma)
             gradient = gradient + residuals @ block.columns.T

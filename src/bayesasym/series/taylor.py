@@ -111,7 +111,7 @@ class _Expander:
             return (exponential if isinstance(formula, sp.exp) else _logarithm)(parts[0])
         if isinstance(formula, logaddexp):
             series[0] = np.maximum(parts[0][0], parts[1][0])
-            return series + _logarithm(sum(exponential(part - series) for part in parts))
+            return series + _logarithm(np.add(*(exponential(part - series) for part in parts)))
         return self._integrate_derivative(formula, parts)
 
     def _integrate_derivative(self, formula: sp.Expr, parts: list[Array]) -> Array:
