@@ -6,7 +6,7 @@ CHAPTERS ?= $(wildcard book/*.ipynb book/*/*.ipynb)
 # Jupyter finds its kernel and its subcommands on PATH.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: book test check-site lab refresh clean
+.PHONY: book test check-site check-install pdf bench lab refresh clean
 
 book: $(READY)
 	$(BIN)/jupyter-book build --all --warningiserror --keep-going --nitpick .
@@ -15,10 +15,19 @@ test: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 check-site: $(READY)
 	$(BIN)/python tools/check_site.py _build/html
+
+check-install: $(READY)
+	tools/check_install.sh
+
+pdf: $(READY)
+	$(BIN)/python tools/build_pdf.py
+
+bench: $(READY)
+	$(BIN)/python benchmarks/run.py
 
 lab: $(READY)
 	$(BIN)/jupyter lab book

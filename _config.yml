@@ -53,6 +53,14 @@ sphinx:
     nb_render_markdown_format: myst
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
+    latex_additional_files: [book/_static/bbm.sty]
+    latex_domain_indices: false
+    latex_elements:
+      printindex: ""
     math_numfig: true
     numfig_secnum_depth: 1
     proof_minimal_theme: true
+
+latex:
+  latex_documents:
+    targetname: book.tex

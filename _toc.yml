@@ -23,9 +23,14 @@ parts:
       - file: book/part3/11-uniform-prior
       - file: book/part3/12-bayes-risk
       - file: book/part3/13-estimates
+  - caption: IV. In practice
+    numbered: 1
+    chapters:
+      - file: book/part4/14-your-own-problem
   - caption: Appendices
     chapters:
       - file: book/appendices/notation
       - file: book/appendices/ghosh
+      - file: book/appendices/teaching
       - file: book/appendices/library
       - file: book/appendices/bibliography

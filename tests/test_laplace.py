@@ -6,6 +6,10 @@ from numpy import exp, inf, log, log1p
 from scipy import special, stats
 
 import bayesasym as ba
+from bayesasym.climbing.ascent import climb
+from bayesasym.climbing.shortcut import quick_climb
+from bayesasym.climbing.summit import polish
+from bayesasym.climbing.surface import Surface
 from tests.reference import cases
 
 
@@ -222,3 +226,12 @@ def test_interval_marginal_and_sample():
     assert np.cov(fit.sample(40_000).T) == pytest.approx(law.cov, rel=0.05)
     with pytest.raises(ValueError, match="level"):
         fit.interval(95)
+
+
+def test_the_quick_climb_succeeds_and_agrees_with_the_careful_one():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 6)) + rng.normal(size=(200, 1)), rng.poisson(2, 200)
+    surface = Surface(lambda t: y @ (X @ t) - exp(X @ t).sum(), None, None)
+    quick = polish(surface, quick_climb(surface, np.zeros(6), np.eye(6)), tries=1)
+    careful = polish(surface, climb(surface, np.zeros(6), np.eye(6)))
+    assert np.vstack(quick) == pytest.approx(np.vstack(careful), abs=1e-7)

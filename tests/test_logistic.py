@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 import bayesasym as ba
-from bayesasym.regression import large
+from bayesasym.regression import start
 from tests.reference import cases
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
@@ -53,7 +53,7 @@ def test_the_shortcut_for_large_data_is_used_and_changes_nothing(monkeypatch):
     starts = []
 
     def from_zero(problem):
-        starts.append(large.starting_point(problem))
+        starts.append(start.starting_point(problem))
         return 0 * starts[0]
 
     quickly = ba.logistic(X, y)

@@ -251,3 +251,13 @@ def test_bad_data_are_named(data, counts, message):
 def test_bad_models_and_priors_are_named(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_the_shortcut_for_large_samples_is_used_and_changes_nothing(monkeypatch):
+    data = np.random.default_rng(0).standard_cauchy(3000)
+    quick = ba.Posterior(Cauchy(), Flat(), data)
+    assert quick.quadrature._heights is not quick.log_density
+    monkeypatch.setattr("bayesasym.exact.quadrature.stand_in", lambda log_density, *_: log_density)
+    plain = ba.Posterior(Cauchy(), Flat(), data)
+    assert ba.kolmogorov_distance(quick, plain) < 1e-11
+    assert quick.var() == pytest.approx(plain.var(), rel=1e-11)

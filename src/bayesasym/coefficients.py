@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from bayesasym.errors import NoExpansionError
-from bayesasym.estimates import tilt
 from bayesasym.information import information
 from bayesasym.inputs import Array
 from bayesasym.marginal.adaptive import Unsettled, integrate
@@ -44,7 +43,7 @@ def risk_coefficients(model: Model, prior: Prior) -> tuple[float, float]:
         density, rows = law.pdf(points), np.zeros((2, points.size))
         live = density > 1e-60 * law.pdf(law.quadrature.centre)
         found = information(model, points[live])
-        w = (tilt(prior, points[live]) - found.slope / found.fisher) / found.fisher
+        w = (prior.slope(points[live]) - found.slope / found.fisher) / found.fisher
         rows[:, live] = density[live] * [1 / found.fisher, found.psi - w**2]
         return rows
 

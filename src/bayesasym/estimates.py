@@ -11,9 +11,7 @@ import numpy as np
 
 from bayesasym.errors import ApproximationError
 from bayesasym.expansion import expand
-from bayesasym.expressions import derivative, evaluate, theta
 from bayesasym.information import information
-from bayesasym.inputs import Array
 from bayesasym.marginal.samples import Samples
 from bayesasym.model import Model
 from bayesasym.posterior import Posterior, common_support
@@ -70,13 +68,8 @@ def _corrected(data: Data, derivatives: Callable[[Any], tuple[Any, Any]]) -> Any
     inside = (values > lower) & (values < upper)
     if inside.any():
         b, a3 = derivatives(inside)
-        values[inside] += (a3 / (2 * b**2) + tilt(data.prior, values[inside]) / b) / data.n
+        values[inside] += (a3 / (2 * b**2) + data.prior.slope(values[inside]) / b) / data.n
     return float(values[0]) if isinstance(data, Posterior) else values
-
-
-def tilt(prior: Prior, points: Array) -> Array:
-    """Return the slope of the log prior."""
-    return evaluate(derivative(prior.log_density, 1), theta, points)
 
 
 def refuse_infinite_risk(model: Model, prior: Prior, estimate: Any) -> None:
@@ -88,7 +81,7 @@ def refuse_infinite_risk(model: Model, prior: Prior, estimate: Any) -> None:
         for end, limit, inwards in zip(ends, model.parameter_space, (1, -1), strict=True):
             if end != limit:
                 step = inwards * 1e-10 * min(ends[1] - ends[0], max(abs(end), 1))
-                near, far = np.abs(tilt(prior, end + step * np.array([1, 100])))
+                near, far = np.abs(prior.slope(end + step * np.array([1, 100])))
                 if not near <= 9 * far:
                     raise ApproximationError(
                         f"The risk is infinite, because the slope of the log prior has a pole at "

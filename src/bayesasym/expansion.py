@@ -73,7 +73,7 @@ class Expansion:
         # Each coefficient already holds its power of n, so the terms are simply added.
         self._sd, self._series = sd, Recurrence(likelihood.tolist(), prior.tolist())
         self._density, self._cdf = (
-            sum(map(Polynomial, series), Polynomial(0))
+            sum(map(Polynomial, series), Polynomial([0.0]))
             for series in (self._series.density, self._series.cdf)
         )
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesasym.climbing.ascent import climb, slide
 from bayesasym.climbing.failure import explain
+from bayesasym.climbing.shortcut import quick_climb
 from bayesasym.climbing.summit import check_supplied, confirms, polish
 from bayesasym.climbing.surface import Function, Surface, describe
 from bayesasym.errors import ApproximationError
@@ -63,6 +64,12 @@ def laplace(
         raise ValueError(f"names has {len(labels)} entries, but start has {point.size}.")
     surface, plain = Surface(log_density, grad, hess), Surface(log_density, None, None)
     scales = np.where(point == 0, 1, np.abs(point))
+
+    proposal = (
+        None if grad or hess or point.size < 3 else quick_climb(plain, point, np.diag(scales / 100))
+    )
+    if proposal and (peak := polish(plain, proposal, tries=1)):
+        return Fit(*peak, _Standardised(plain, *peak), labels)
 
     for _ in range(6):
         summit = climb(surface, point, np.diag(scales / 100))

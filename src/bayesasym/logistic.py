@@ -13,8 +13,8 @@ from bayesasym.inputs import Array, as_floats, as_vector, require
 from bayesasym.regression.careful import careful_fit
 from bayesasym.regression.design import BLOCK, Design, read_design, read_outcomes
 from bayesasym.regression.existence import check_rank
-from bayesasym.regression.large import starting_point
 from bayesasym.regression.newton import Regression, newton
+from bayesasym.regression.start import first_guess, starting_point
 
 
 @np.errstate(all="ignore")
@@ -56,7 +56,7 @@ def logistic(
     successes, failures = read_outcomes(X, y, trials)
     used = successes + failures > 0
     design = read_design(X, intercept, used)
-    if not used.all():
+    if design.columns.shape[1] < used.size:
         successes, failures = successes[used], failures[used]
     scales = _read_scales(prior_scale, design)
     penalty = design.restore[: scales.size] / scales[:, None]
@@ -119,7 +119,8 @@ def logistic_many(X: Any, Y: Any, intercept: bool = True) -> Fits:
 
     together = max(1, BLOCK // design.columns.size)
     for some in (slice(i, i + together) for i in range(0, sets, together)):
-        gamma[some], cov[some], exists[some] = newton(problem.sets(some), gamma[some])
+        batch = problem.sets(some)
+        gamma[some], cov[some], exists[some] = newton(batch, first_guess(batch))
         # Coefficients that classify every row correctly are themselves a proof of separation.
         separated[some] = ((2 * outcomes[some] - 1) * (gamma[some] @ design.columns) > 1).all(
             axis=1

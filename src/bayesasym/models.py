@@ -13,7 +13,16 @@ from bayesasym.model import Model
 from bayesasym.prior import interior_points
 from bayesasym.statistic import Statistic
 
-__all__ = ["Bernoulli", "Categorical", "Cauchy", "Exponential", "Linkage", "Normal", "Poisson"]
+__all__ = [
+    "Bernoulli",
+    "Categorical",
+    "Cauchy",
+    "CurvedTrinomial",
+    "Exponential",
+    "Linkage",
+    "Normal",
+    "Poisson",
+]
 
 
 def Normal(sd: float = 1) -> Model:
@@ -73,6 +82,14 @@ def Categorical(probabilities: Sequence[sp.Expr], parameter_space: Any = (0, 1))
 def Linkage() -> Model:
     r"""Classes 0, 1, 2 with probabilities :math:`(2+\theta)/4, (1-\theta)/2, \theta/4`."""
     return Categorical([(2 + theta) / 4, (1 - theta) / 2, theta / 4])
+
+
+def CurvedTrinomial() -> Model:
+    r"""Classes with probabilities :math:`\theta/2, (1-\theta)^2/2, (1+\theta-\theta^2)/2`.
+
+    Both its statistical curvature and the bias of its MLE differ from zero.
+    """
+    return Categorical([theta / 2, (1 - theta) ** 2 / 2, (1 + theta - theta**2) / 2])
 
 
 def _exponential_family(statistic: Statistic, parameter_space: Any, sample_space: sp.Set) -> Model:

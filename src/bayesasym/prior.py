@@ -10,8 +10,8 @@ import sympy as sp
 from bayesasym.errors import ImproperPosteriorError
 from bayesasym.exact.distribution import Distribution
 from bayesasym.exact.log_sum import LogSum
-from bayesasym.expressions import adopt, evaluate, theta
-from bayesasym.inputs import Array, Bounds, as_bounds
+from bayesasym.expressions import adopt, derivative, evaluate, theta
+from bayesasym.inputs import Array, Bounds, as_bounds, as_floats
 from bayesasym.logarithms import log_of
 
 
@@ -60,6 +60,10 @@ class Prior:
                 "prior must be proper here, but its density has an infinite integral. "
                 "Give it a bounded support or lighter tails."
             ) from error
+
+    def slope(self, t: Any) -> Any:
+        r"""Return :math:`\pi'/\pi`, the slope of the log density, at `t`."""
+        return evaluate(derivative(self.log_density, 1), theta, as_floats(t, "t"))[()]
 
     def __repr__(self) -> str:
         return f"Prior({self.density}, support=({self.support[0]:g}, {self.support[1]:g}))"

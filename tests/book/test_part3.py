@@ -9,11 +9,11 @@ from scipy import integrate, optimize, special, stats
 import bayesasym as ba
 from bayesasym import theta
 from bayesasym.estimates import lindley, lindley_from_mle, mle, truncated
-from bayesasym.models import Bernoulli, Categorical, Exponential, Normal
+from bayesasym.models import Bernoulli, Exponential, Normal
 from bayesasym.priors import Beta, FlatContact, PolynomialContact, Uniform
 
 SIX, THIRTEEN, FLAT = PolynomialContact(6), PolynomialContact(13), FlatContact()
-CURVED = Categorical([theta / 2, (1 - theta) ** 2 / 2, (1 + theta - theta**2) / 2])
+CURVED = ba.models.CurvedTrinomial()
 
 
 def gain(prior, n):

@@ -51,12 +51,12 @@ def climb(
         if round_top and gain < enough:
             return summit
         step = basis @ (vectors @ (along / sizes))
-        moved, reached = _line_search(
+        moved, reached = line_search(
             surface, point, height, step, stretch=gain > 0.1 or not round_top
         )
         if values[0] < -bend / 50 and reached - height < bend:  # leave a saddle by its rising side
             escape = basis @ vectors[:, 0] * (-1 if along[0] < 0 else 1)
-            moved, reached = _line_search(surface, moved, reached, escape, stretch=True)
+            moved, reached = line_search(surface, moved, reached, escape, stretch=True)
         idle = idle + 1 if reached - height <= 1e-11 + 8 * EPS * abs(height) else 0
         if idle > 3:
             return summit
@@ -75,7 +75,7 @@ def _blurred(basis: Array) -> Any:
     return np.flatnonzero((np.abs(np.linalg.inv(scaled)) @ np.abs(scaled)).max(axis=0) > 1e11)
 
 
-def _line_search(
+def line_search(
     surface: Surface, point: Array, height: float, step: Array, stretch: bool
 ) -> tuple[Array, float]:
     """Shorten the step until it gains; if it gains at once, lengthen it while that pays."""

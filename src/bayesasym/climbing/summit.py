@@ -11,7 +11,7 @@ from bayesasym.inputs import EPS, Array
 MOST_ELONGATED = 1e10  # ratio of the longest to the shortest axis, after rescaling parameters
 
 
-def polish(surface: Surface, summit: Summit) -> tuple[Array, Array] | None:
+def polish(surface: Surface, summit: Summit, tries: int = 40) -> tuple[Array, Array] | None:
     """Return the mode and a root of the covariance, or None if the peak is not round.
 
     Derivatives at two step lengths are extrapolated to length zero. If the two disagree,
@@ -19,7 +19,7 @@ def polish(surface: Surface, summit: Summit) -> tuple[Array, Array] | None:
     """
     point, basis, height = summit.point, summit.basis, summit.height
     shrunk, previous = False, None
-    for _ in range(40 if basis.any(axis=0).all() else 0):
+    for _ in range(tries if basis.any(axis=0).all() else 0):
         coarse, fine = (_measure(surface, point, height, basis / k, k) for k in (1, 2))
         gradient, curvature = ((4 * f - c) / 3 for f, c in zip(fine, coarse, strict=True))
         if not (np.isfinite(curvature).all() and np.isfinite(gradient).all()):

@@ -32,9 +32,8 @@ class Surface:
 
     def both_ways(self, point: Array, steps: Array) -> Array:
         """Evaluate one step forward and one step back, for each column of `steps`."""
-        return np.array([[self(point + step), self(point - step)] for step in steps.T]).reshape(
-            -1, 2
-        )
+        ends = point + np.stack([steps.T, -steps.T], axis=1)
+        return np.array([self(end) for end in ends.reshape(-1, point.size)]).reshape(-1, 2)
 
     def calibrate(
         self, point: Array, height: float, basis: Array, bend: float

@@ -71,18 +71,34 @@ class LogSum:
             columns = numeric(statistics, x, _mean)(self.data, self._mean)
             self._weights = [1.0, *(float((self.counts * column).sum()) for column in columns)]
         self._factors = (log_prior, *factors)
+        self.costly = self._rest != 0 and self.data.size > 100
+        # The size of the rounding error can be judged from a few typical observations.
+        few = self._quantiles(16), np.full(16, self.counts.sum() / 16)
+        self._few = few if self.costly else (self.data, self.counts)
+
+    def _quantiles(self, count: int) -> Array:
+        ranks = np.cumsum(self.counts)
+        return self.data[np.searchsorted(ranks, np.linspace(0, ranks[-1], count))]
 
     def __call__(self, points: Array) -> Array:
         """Evaluate at an array of values of theta."""
-        return self._total(self._factors, self._weights, self._rest, points)
+        return self._total(self._factors, self._weights, self._rest, points, self.data, self.counts)
 
     def noise(self, points: Array) -> Array:
         """Estimate the rounding error of the value at each point."""
         *factors, rest = _magnitudes((*self._factors, self._rest))
-        return EPS * self._total(tuple(factors), list(map(abs, self._weights)), rest, points)
+        return EPS * self._total(
+            tuple(factors), list(map(abs, self._weights)), rest, points, *self._few
+        )
 
     def _total(
-        self, factors: tuple[sp.Expr, ...], weights: list[float], rest: sp.Expr, points: Array
+        self,
+        factors: tuple[sp.Expr, ...],
+        weights: list[float],
+        rest: sp.Expr,
+        points: Array,
+        data: Array,
+        counts: Array,
     ) -> Array:
         flat = points.ravel()
         total = np.zeros(flat.size)
@@ -92,11 +108,11 @@ class LogSum:
                 if weight:  # no successes: 0 * log(0) counts as 0
                     total += weight * value
             if self._rest != 0:
-                table, rows = numeric(rest, theta, x), max(1, BLOCK // self.data.size)
+                table, rows = numeric(rest, theta, x), max(1, BLOCK // data.size)
                 for i in range(0, flat.size, rows):
-                    for j in range(0, self.data.size, BLOCK):
-                        block = table(flat[i : i + rows, None], self.data[j : j + BLOCK])
-                        total[i : i + rows] += block @ self.counts[j : j + BLOCK]
+                    for j in range(0, data.size, BLOCK):
+                        block = table(flat[i : i + rows, None], data[j : j + BLOCK])
+                        total[i : i + rows] += block @ counts[j : j + BLOCK]
         return total.reshape(points.shape)
 
     def continuous(self) -> bool:
@@ -109,11 +125,8 @@ class LogSum:
     def landmarks(self) -> tuple[Array, Array]:
         """Return values of theta that may hide a peak, and values where a panel must end."""
         peaks, corners = special_points(self.log_density)
-        most = max(64, 100_000 // self.data.size)  # keeps the search linear in the data
-        some = self.data
-        if some.size > most:
-            ranks = np.cumsum(self.counts)
-            some = some[np.searchsorted(ranks, np.linspace(0, ranks[-1], most))]
+        most = max(32, 100_000 // self.data.size)  # keeps the search linear in the data
+        some = self._quantiles(most) if self.data.size > most else self.data
         of_prior = np.array(sum(special_points(self.log_prior), ()), dtype=float)
         hints = [of_prior, *(evaluate(root, x, some) for root in peaks + corners)]
         breaks = [of_prior, *(evaluate(root, x, self.data) for root in corners)]

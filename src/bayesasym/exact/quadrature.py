@@ -11,6 +11,7 @@ from numpy.polynomial import chebyshev
 
 from bayesasym.errors import ApproximationError
 from bayesasym.exact.log_sum import LogSum
+from bayesasym.exact.stand_in import stand_in
 from bayesasym.exact.survey import Survey, divide, divisible
 from bayesasym.exact.tails import find_tails
 from bayesasym.inputs import EPS, Array
@@ -37,7 +38,9 @@ class Quadrature:
         self.centre, self.spread = points[bulk], points[bulk + 1] - points[bulk]
         self._top = heights[bulk]
         self.tails = find_tails(log_density, survey, least[bulk])
-        self._refine(*self._first_panels(least[bulk]))
+        left, right = self._first_panels(least[bulk])
+        self._heights = stand_in(log_density, survey, left[0], right[-1])
+        self._refine(left, right)
 
     def _log_floor(self, left: Array, right: Array) -> Array:
         """Return the mass that may be neglected: less far out, where it moves the variance."""
@@ -64,7 +67,7 @@ class Quadrature:
         half = (right - left)[:, None] / 2
         nodes = left[:, None] + half * (_NODES + 1)
         nodes[:, 0], nodes[:, -1] = np.nextafter(left, right), np.nextafter(right, left)
-        heights = self._log_density(nodes)
+        heights = self._heights(nodes)
         if not (heights < np.inf).all():
             raise ApproximationError(
                 f"The log density is not a number at theta = {nodes[~(heights < np.inf)][0]:g}, "

@@ -1,7 +1,8 @@
 """The slow road, for data on which plain Newton steps prove nothing."""
 
+from typing import Any
+
 import numpy as np
-from scipy import linalg
 
 from bayesasym.errors import ApproximationError
 from bayesasym.inputs import EPS, Array
@@ -25,7 +26,7 @@ def careful_fit(design: Design, problem: Regression) -> tuple[Array, Array]:
         factor = triangular_factor(weighted, problem.penalty)
         if not (np.abs(factor.diagonal()) > 0).all():
             break
-        root = linalg.solve_triangular(factor, np.eye(gamma.size), check_finite=False)
+        root: Any = np.linalg.inv(factor)
         standardised = problem.derivatives(gamma, hessian=False)[0] @ root
         step, length = root @ standardised, float(np.linalg.norm(standardised))
         before, change = gamma @ problem.columns, step @ problem.columns
@@ -34,7 +35,7 @@ def careful_fit(design: Design, problem: Regression) -> tuple[Array, Array]:
         moves = np.abs(change[~certain]).max(initial=0)
         progress = max(length, moves)
         # Stop at the tolerance, or a little above it if rounding allows no further progress.
-        if progress < TOLERANCE or previous / 2 < progress < 1000 * TOLERANCE:
+        if progress < TOLERANCE or previous / 2 < progress < 100 * TOLERANCE:
             if _resolved(design, factor, gamma, root):
                 return gamma + step, root
             break

@@ -35,12 +35,12 @@ def blocks(width: int, length: int) -> list[slice]:
     return [slice(start, start + rows) for start in range(0, length, rows)]
 
 
-def read_design(X: Any, intercept: bool, used: Any = None) -> Design:
-    """Build the design from the rows of X that are marked in `used`, or from all of them."""
+def read_design(X: Any, intercept: bool, used: Any) -> Design:
+    """Build the design from the rows of X that are marked in `used`."""
     table, names = _read_table(X)
-    if used is not None and len(used) != len(table):
+    if len(used) != len(table):
         raise ValueError(f"X has {len(table)} rows, but there are {len(used)} outcomes.")
-    rows = np.flatnonzero(used) if used is not None and not used.all() else None
+    rows = None if used.all() else np.flatnonzero(used)
     length, first = len(table) if rows is None else rows.size, int(bool(intercept))
     names = ["intercept"] * first + names
     if not names:
@@ -50,10 +50,13 @@ def read_design(X: Any, intercept: bool, used: Any = None) -> Design:
     some = slice(None, None, length // 32 + 1)
     sample = np.sort(table[some if rows is None else rows[some]], axis=0).astype(float)
     centre = sample[len(sample) // 2].copy()
-    spread = _typical_size(sample - centre)
-    for j in np.flatnonzero(spread == 0):
-        spread[j] = np.abs(table[slice(None) if rows is None else rows, j] - centre[j]).max()
-    constant = np.flatnonzero((spread == 0) & (centre != 0)).tolist()
+    spread, constant = sample[len(sample) * 3 // 4] - sample[len(sample) // 4], []
+    for j in (spread == 0).nonzero()[0]:
+        spread[j] = sample[-1, j] - sample[0, j]
+        if not spread[j]:
+            spread[j] = np.abs(table[slice(None) if rows is None else rows, j] - centre[j]).max()
+        if centre[j] and not spread[j]:
+            constant.append(j)
     if intercept and constant:
         raise ValueError(
             f"X has a constant column, {names[constant[0] + 1]}, which repeats the intercept. "
@@ -75,21 +78,16 @@ def read_design(X: Any, intercept: bool, used: Any = None) -> Design:
         part *= scale[:, None]
         if not np.isfinite(part.sum()):
             require(np.isfinite(table), table, "X", "be finite, with nothing missing")
-    offsets = np.concatenate([np.zeros(first), centre * scale])
-    restore = np.diag(np.concatenate([np.ones(first), scale]))
+    offsets, restore = np.zeros(len(names)), np.eye(len(names))
+    offsets[first:] = centre * scale
+    restore[first:, first:] *= scale
     if unit is not None:
         restore[unit] -= offsets / level
     return Design(columns, restore, offsets, names, unit)
 
 
-def _typical_size(deviations: Array) -> Array:
-    sizes = np.sort(np.abs(deviations), axis=0)
-    typical = sizes[len(sizes) * 3 // 4]
-    return np.where(typical > 0, typical, sizes[-1])
-
-
 def _read_table(X: Any) -> tuple[Any, list[str]]:
-    labels, kinds = getattr(X, "columns", None), np.atleast_1d(getattr(X, "dtypes", ()))
+    labels, kinds = getattr(X, "columns", None), np.ravel(X.dtypes) if hasattr(X, "iloc") else ()
     if any(kind.name == "category" for kind in kinds):
         raise ValueError(
             "X has a categorical column. Pass pd.get_dummies(X, drop_first=True), or convert "

@@ -9,14 +9,18 @@ signs is impossible under separation.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bayesasym.inputs import Array
-from bayesasym.regression.design import blocks
+from bayesasym.regression.design import BLOCK, blocks
 
-TOLERANCE = 1e-7  # the last step, in standard deviations and in every linear predictor
+# The most that the last step may move a linear predictor. The Hessian is taken before that
+# step, so each standard deviation is within half of this, relatively, of its value at the mode.
+TOLERANCE = 1e-6
 WORST_INFLATION = 1e6  # of a variance by collinearity; past it, X'VX loses too many digits
 
 
@@ -38,29 +42,48 @@ class Regression:
         """Keep some data sets."""
         return replace(self, successes=self.successes[chosen], failures=self.failures[chosen])
 
+    @cached_property
+    def _blocks(self) -> list["Regression"]:
+        return [self.rows(block) for block in blocks(*self.columns.shape)]
+
     def blocks(self) -> list["Regression"]:
         """Split the observations into blocks that fit in the cache."""
-        slices = blocks(*self.columns.shape)
-        return [self] if len(slices) == 1 else [self.rows(block) for block in slices]
+        return [self] if self.columns.size <= BLOCK else self._blocks
+
+    @cached_property
+    def _pairs(self) -> Array:
+        return (self.columns[:, None] * self.columns).reshape(-1, self.columns.shape[1]).T
 
     def residuals(self, gamma: Array) -> tuple[Array, Array]:
         """Return S = y - m p and the diagonal m p (1 - p) of V, accurate even for p near 1."""
-        odds_against = np.exp(np.minimum(-gamma @ self.columns, 700))
-        p = 1 / (1 + odds_against)
+        odds_against = np.exp(np.minimum(-gamma @ self.columns, 700.0))
+        p = np.reciprocal(odds_against + 1.0)
         q = odds_against * p
         hits, misses = self.successes * q, self.failures * p
         return hits - misses, hits * p + misses * q
 
+    def _weighted_square(self, variances: Array) -> Array:
+        """Return X'VX. For a narrow X, one product with the pairs of columns serves every set."""
+        width = len(self.columns)
+        if width * self.columns.size <= BLOCK // 4:
+            return (variances @ self._pairs).reshape(*variances.shape[:-1], width, width)
+        if width <= 16:  # the symmetric product below pays only for wider matrices
+            return (self.columns * variances[..., None, :]) @ self.columns.T
+        weighted = self.columns * np.sqrt(variances)[..., None, :]
+        return weighted @ weighted.mT
+
     def derivatives(self, gamma: Array, hessian: bool = True) -> tuple[Array, Array]:
         """Return the gradient of the log posterior, and minus its Hessian if that is asked for."""
-        curvature = self.penalty.T @ self.penalty
-        gradient = -(gamma @ self.penalty.T) @ self.penalty
+        gradient: Any = 0.0
+        curvature: Any = 0.0
+        if self.penalty.size:
+            gradient = -(gamma @ self.penalty.T) @ self.penalty
+            curvature = self.penalty.T @ self.penalty if hessian else 0.0
         for block in self.blocks():
             residuals, variances = block.residuals(gamma)
-            gradient = gradient + residuals @ block.columns.T
+            gradient += residuals @ block.columns.T
             if hessian:
-                weighted = block.columns * np.sqrt(variances)[..., None, :]
-                curvature = curvature + weighted @ weighted.mT
+                curvature += block._weighted_square(variances)
         return gradient, curvature
 
     def log_posterior(self, gamma: Array) -> Array:
@@ -75,24 +98,43 @@ class Regression:
         return total
 
 
-def newton(problem: Regression, gamma: Array, most_steps: int = 20) -> tuple[Array, Array, Any]:
+def newton(
+    problem: Regression, gamma: Array, tolerance: float = TOLERANCE
+) -> tuple[Array, Array, Any]:
     """Take plain Newton steps, and return the mode, the covariance and whether to trust them."""
-    nudge = 1e-14 * np.eye(gamma.shape[-1])  # keeps one singular matrix from stopping a batch
-    for steps_left in reversed(range(most_steps)):  # noqa: B007
+    gamma, curvature, finished = _iterate(problem, gamma, tolerance, steps=20)
+    cov = solve(curvature, None)
+    inflation = (cov * curvature).diagonal(axis1=-2, axis2=-1)
+    return gamma, cov, finished & ((inflation > 0.5) & (inflation < WORST_INFLATION)).all(axis=-1)
+
+
+def _iterate(
+    problem: Regression, gamma: Array, tolerance: float, steps: int
+) -> tuple[Array, Array, Any]:
+    """Step until some data sets finish, and then go on with the others alone."""
+    done: Any = 0
+    while steps and not done:
         gradient, curvature = problem.derivatives(gamma)
-        cov: Any = np.linalg.inv(curvature + nudge * (curvature + 1e-280))
-        step = (cov @ gradient[..., None])[..., 0]
-        gamma = gamma + step
-        unfinished = np.abs(np.vecdot(step, gradient)) > TOLERANCE**2
-        if not unfinished.all():
-            unfinished |= np.abs(step @ problem.columns).max(axis=-1) > TOLERANCE
-            if not unfinished.all():
-                break
-    inflation = np.diagonal(cov * curvature, axis1=-2, axis2=-1)
-    # NaN fails both comparisons.
-    well_posed = ((inflation > 0.5) & (inflation < WORST_INFLATION)).all(axis=-1)
-    trusted = well_posed & ~unfinished
-    if steps_left and unfinished.any():
-        rest = newton(problem.sets(unfinished), gamma[unfinished], steps_left)
-        gamma[unfinished], cov[unfinished], trusted[unfinished] = rest
-    return gamma, cov, trusted
+        step = solve(curvature, gradient)
+        gamma, steps = gamma + step, steps - 1
+        finished = np.maximum.reduce(np.abs(step @ problem.columns), axis=-1) < tolerance
+        done = np.count_nonzero(finished)
+    if steps and done < finished.size:
+        rest = ~finished
+        found = _iterate(problem.sets(rest), gamma[rest], tolerance, steps)
+        gamma[rest], curvature[rest], finished[rest] = found
+    return gamma, curvature, finished
+
+
+def solve(curvature: Array, gradient: Array | None) -> Any:
+    """Return each step or, given no gradient, each inverse. A singular matrix stops nothing."""
+    width = curvature.shape[-1]
+    if curvature.ndim == 2 and width <= 24:  # here NumPy's overhead is most of the cost
+        _, solution, failed = lapack.dposv(
+            curvature, np.eye(width) if gradient is None else gradient
+        )
+        return solution * np.nan if failed else solution
+    nudged = curvature + 1e-14 * np.eye(width) * (curvature + 1e-280)
+    if gradient is None:
+        return np.linalg.inv(nudged)
+    return np.linalg.solve(nudged, gradient[..., None])[..., 0]

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Install the package as a reader would, outside the checkout, and build the book from its copy.
+# The wheel is built from the working tree, and the git URL gives the last commit.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+"$root/.venv/bin/uv" build --quiet --wheel --out-dir dist "$root"
+grep -v '^-e' "$root/requirements.txt" > pins.txt
+
+"$root/.venv/bin/python" -m venv from-git
+from-git/bin/python -m pip install --quiet --constraint pins.txt "git+file://$root"
+from-git/bin/python -m bayesasym copy copied-from-git
+
+"$root/.venv/bin/python" -m venv from-wheel
+"$root/.venv/bin/uv" pip install --quiet --compile-bytecode --python from-wheel/bin/python \
+  --constraint pins.txt "$(echo dist/*.whl)[book]"
+from-wheel/bin/python -m bayesasym copy copied-from-wheel
+
+diff --recursive --brief copied-from-git copied-from-wheel
+PATH="$scratch/from-wheel/bin:$PATH" jupyter-book build --quiet --warningiserror copied-from-wheel
+test -s copied-from-wheel/_build/html/book/part4/14-your-own-problem.html
+echo "The wheel and the git URL give the same book, and it builds."
