@@ -19,6 +19,7 @@ test: $(READY)
 
 check-site: $(READY)
 	$(BIN)/python tools/check_site.py _build/html
+	$(BIN)/pytest --quiet --import-mode=prepend tools/test_check_site.py
 
 check-install: $(READY)
 	tools/check_install.sh

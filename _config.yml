@@ -25,6 +25,7 @@ sphinx:
     - sphinx_exercise
     - sphinx_proof
   local_extensions:
+    notebooks: book/_ext
     pages: book/_ext
   config:
     autodoc_default_options: {members: true}
@@ -32,9 +33,10 @@ sphinx:
     autodoc_typehints: none
     exercise_style: solution_follow_exercise
     default_role: code
-    napoleon_use_ivar: true
+    napoleon_custom_sections: [[Attributes, params_style]]
     napoleon_use_param: false
     napoleon_use_rtype: false
+    numfig_format: {figure: "Figure %s"}
     nitpick_ignore_regex: [["py:(class|obj)", ".*"]] # type names in docstrings
     toc_object_entries: false
     bibtex_reference_style: author_year

@@ -19,7 +19,8 @@ u, h = sp.symbols("u h")
 small = sum(sp.Symbol(f"a{j + 2}") * h ** (j + 2) * u**j / sp.factorial(j + 2) for j in range(1, 9))
 prior = 1 + sum(sp.Symbol(f"r{j}") * (h * u) ** j / sp.factorial(j) for j in range(1, 9))
 def cut(series):
-    return sum(term for term in sp.Add.make_args(sp.expand(series)) if term.as_coeff_exponent(u)[1] <= 8)
+    terms = sp.Add.make_args(sp.expand(series))
+    return sp.Add(*(term for term in terms if term.as_coeff_exponent(u)[1] <= 8))
 def numerator():
     total = power = 1
     for k in range(1, 9):

@@ -1,3 +1,4 @@
+from dataclasses import astuple
 from math import inf
 
 import numpy as np
@@ -125,9 +126,9 @@ def test_coefficients_need_no_statistic(own, built_in, prior):
 
 
 def test_information_of_the_cauchy_and_logistic_models():
-    assert tuple(ba.information(Cauchy(2), 5)) == pytest.approx((1 / 8, 0, 0, 2.5), abs=1e-9)
+    assert astuple(ba.information(Cauchy(2), 5)) == pytest.approx((1 / 8, 0, 0, 2.5), abs=1e-9)
     logistic = ba.Model(theta - x - 2 * log(1 + exp(theta - x)))
-    assert tuple(ba.information(logistic, -1)) == pytest.approx((1 / 3, 0, 0, 0.2), abs=1e-9)
+    assert astuple(ba.information(logistic, -1)) == pytest.approx((1 / 3, 0, 0, 0.2), abs=1e-9)
 
 
 @pytest.mark.parametrize("K", [2.1, 2.5, 3, 40])

@@ -37,6 +37,7 @@ def serve(folder: Path) -> Iterator[str]:
     Thread(target=server.serve_forever, daemon=True).start()
     yield f"http://127.0.0.1:{server.server_port}/"
     server.shutdown()
+    server.server_close()
 
 
 def try_solutions(page: Page, phone: bool) -> None:
@@ -80,9 +81,9 @@ def try_search(page: Page, phone: bool) -> None:
 
 def try_a_query(page: Page, phone: bool) -> None:
     page.locator(".search-button__button:visible").last.click()
-    page.keyboard.type("Bernstein")
+    page.keyboard.type("5.4e")
     page.keyboard.press("Enter")
-    expect(page.locator("ul.search li a:visible").first).to_be_visible()
+    expect(page.locator("ul.search li a:visible", has_text="Deriving").first).to_be_visible()
 
 
 def attempt(page: Page, phone: bool, *controls: Any) -> Iterator[str]:

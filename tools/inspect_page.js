@@ -35,6 +35,12 @@
     }
   }
 
+  for (const node of all("article div.math > mjx-container")) {
+    if (node.getBoundingClientRect().left < node.parentElement.getBoundingClientRect().left - 1) {
+      report("sideways overflow, hiding the start", node.textContent);
+    }
+  }
+
   return {
     faults,
     links: all("a[href]").map((link) => link.href),

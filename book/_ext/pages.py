@@ -35,7 +35,8 @@ def fit_on_paper(app: Sphinx, tree: nodes.document, name: str) -> None:
             breakable = re.sub(
                 r"\\(left|right)(?=[^a-z])", lambda m: rf"\Big{m[1][0]}", tex
             )
-            latex = rf"\begin{{flushleft}}\lineskip=6pt\lineskiplimit=6pt${breakable}$\end{{flushleft}}"
+            spacing = r"\lineskip=6pt\lineskiplimit=6pt"
+            latex = rf"\begin{{flushleft}}{spacing}${breakable}$\end{{flushleft}}"
         else:
             continue
         node.replace_self(nodes.raw("", f"\n{latex}\n", format="latex"))
@@ -74,7 +75,4 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("html-page-context", drop_unused_scripts, priority=900)
     app.connect("doctree-resolved", fit_on_paper)
     app.connect("build-finished", name_the_parts)
-    app.parallel = (
-        2  # run two chapters at a time; jupyter-book has no option for this
-    )
     return {"parallel_read_safe": True}

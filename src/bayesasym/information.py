@@ -1,6 +1,7 @@
 """A model's Fisher information, and the higher moments that second-order risks need."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -16,7 +17,8 @@ from bayesasym.model import Model
 MOST_VALUES = 2**20
 
 
-class Information(NamedTuple):
+@dataclass(frozen=True)
+class Information:
     r"""The result of `information`: moments of one observation's log density :math:`\ell`.
 
     Attributes

@@ -1,6 +1,7 @@
 """What every chapter must have, whatever it says."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import nbformat
@@ -28,10 +29,31 @@ def test_at_least_four_exercises_each_with_a_solution(cells):
 
 
 def test_every_figure_has_a_caption_and_alt_text(cells):
-    for cell in cells:
+    for cell, following in pairwise(cells):
         if any("image/png" in output.get("data", {}) for output in cell.get("outputs", [])):
-            assert cell.metadata.mystnb.figure.caption
+            assert re.match(r"\(fig-\S+\)=\n\*\*Figure [\d.]+\*\* \S", following.source)
             assert cell.metadata.mystnb.image.alt
+
+
+def test_the_numbers_that_jupyterlab_shows_are_the_books():
+    patterns = {
+        "Figure {}": r"^\((fig-\S+)\)=",
+        "({})": r"^\$\$ \((eq-\S+)\)",
+        **{
+            f"{k.title()} {{}}": rf"\{{prf:{k}\}}.*\n:label: (\S+)"
+            for k in ("theorem", "corollary")
+        },
+    }
+    numbers, shown = {}, []
+    for chapter, path in enumerate(CHAPTERS, 1):
+        text = "\n".join(cell.source for cell in nbformat.read(path, as_version=4).cells)
+        for form, pattern in patterns.items():
+            labels = re.findall(pattern, text, re.MULTILINE)
+            numbers |= {label: form.format(f"{chapter}.{i}") for i, label in enumerate(labels, 1)}
+        shown += re.findall(r'\[([^\[\]]+)\]\((?:#(?=fig-)|\S+ "(?:eq|prf:ref) )([\w-]+)', text)
+        shown += [pair[::-1] for pair in re.findall(r"\((fig-\S+)\)=\n\*\*(.+?)\.\*\*", text)]
+    assert len(shown) > 100
+    assert [(text, label) for text, label in shown if numbers[label] != text] == []
 
 
 def test_saved_from_one_run_from_top_to_bottom(cells):

@@ -42,7 +42,7 @@ def careful_fit(design: Design, problem: Regression) -> tuple[Array, Array]:
         gamma, previous = gamma + step * _step_length(problem, gamma, step, moves), progress
     raise ApproximationError(
         "The columns of X are so nearly collinear, or the outcomes so nearly separated, that "
-        "double precision cannot locate the mode. Drop a column, or pass a less extreme prior_scale."
+        "double precision cannot locate the mode. Drop a column, or pass a milder prior_scale."
     )
 
 
