@@ -106,6 +106,9 @@ def run() -> None:
 
     for rows in (100_000, 1_000_000):
         X, (y,) = simulate(rows, 20)
+        fit = ba.logistic(X, y)
+        for method in (fit.diagnose, fit.corrected_mean):
+            print(f"{method.__name__} at {rows:,} × 20: {once(method):.2f} s")
         tracemalloc.start()
         ba.logistic(X, y)
         print(

@@ -73,6 +73,12 @@ def test_a_narrow_curved_peak_is_not_a_ridge():
     assert_fit(fit, [2, 2], [0.5**0.5] * 2, tolerance=1e-4)
 
 
+@pytest.mark.parametrize("sharpness", [1e2, 1e4, 1e6])
+def test_rosenbrocks_valley(sharpness):
+    fit = ba.laplace(lambda t: -sharpness * (t[1] - t[0] ** 2) ** 2 - (1 - t[0]) ** 2, [-1.2, 1])
+    assert_fit(fit, [1, 1], [0.5**0.5, (2 + 0.5 / sharpness) ** 0.5], tolerance=1e-4)
+
+
 def test_start_at_a_saddle():
     fit = ba.laplace(lambda t: -((t[0] ** 2 - 1) ** 2) - t[1] ** 2 / 2, [0, 0])
     assert np.abs(fit.mode) == pytest.approx([1, 0], abs=1e-6)
@@ -235,3 +241,14 @@ def test_the_quick_climb_succeeds_and_agrees_with_the_careful_one():
     quick = polish(surface, quick_climb(surface, np.zeros(6), np.eye(6)), tries=1)
     careful = polish(surface, climb(surface, np.zeros(6), np.eye(6)))
     assert np.vstack(quick) == pytest.approx(np.vstack(careful), abs=1e-7)
+
+
+@pytest.mark.parametrize("constant", [1e7, -1e9, 1e11])
+@pytest.mark.parametrize("shape", [0.2, 1, 30, 1e5])
+def test_a_large_constant_is_survived_or_blamed(constant, shape):
+    try:
+        fit = ba.laplace(lambda t: constant + shape * log(t[0] / shape) - t[0], [shape / 7])
+    except ba.ApproximationError as error:
+        assert abs(constant) / shape > 1e9 and "rounding" in str(error)  # noqa: PT017, PT018
+    else:
+        assert_fit(fit, [shape], [shape**0.5], tolerance=1e-4)

@@ -74,13 +74,17 @@ def test_large_data_with_a_rare_level():
     assert_fit(ba.logistic(X, y), peer.params, peer.bse)
 
 
-def test_holds_one_copy_of_the_design():
+@pytest.mark.parametrize("holder", [np.asarray, lambda X: pd.DataFrame(X).astype({0: "Int64"})])
+def test_holds_one_copy_of_the_design(holder):
     X, y = simulate(4, 100_000, 40)
+    X[:, 0] = X[:, 0] > 4
+    held = holder(X)
     tracemalloc.start()
-    ba.logistic(X, y)
+    fit = ba.logistic(held, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.25 * X.nbytes
+    assert fit.mode == pytest.approx(ba.logistic(X, y).mode)
 
 
 @quick

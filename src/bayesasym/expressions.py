@@ -21,12 +21,17 @@ def adopt(expression: Any, name: str, *symbols: sp.Symbol) -> sp.Expr:
     """Check a reader's formula, and swap their symbols for ours of the same name."""
     if isinstance(expression, int | float | np.number):
         expression = sp.sympify(expression)
-    allowed = {symbol.name: symbol for symbol in symbols}
     if not isinstance(expression, sp.Expr):
         raise ValueError(
-            f"{name} must be a SymPy expression in {' and '.join(allowed)}, "
+            f"{name} must be a SymPy expression in {' and '.join(map(str, symbols))}, "
             f"not a {type(expression).__name__}."
         )
+    return _rename(expression, name, symbols)
+
+
+@lru_cache(maxsize=256)
+def _rename(expression: sp.Expr, name: str, symbols: tuple[sp.Symbol, ...]) -> sp.Expr:
+    allowed = {symbol.name: symbol for symbol in symbols}
     unknown = {str(s) for s in expression.free_symbols | expression.atoms(AppliedUndef)}
     if unknown := unknown - set(allowed):
         raise ValueError(
@@ -82,6 +87,7 @@ def magnitude(expression: sp.Expr) -> sp.Expr:
     return sp.Abs(expression, evaluate=False) + int(isinstance(expression, sp.log))
 
 
+@lru_cache(maxsize=256)
 def switches(expression: sp.Expr) -> set[sp.Expr]:
     """Return the functions of theta at whose zeros a formula jumps or has a corner."""
     found = {f.args[0] for f in expression.atoms(sp.Abs, sp.sign, sp.Heaviside)}

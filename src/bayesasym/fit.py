@@ -42,7 +42,7 @@ class Fit:
     def __init__(self, mode: Array, root: Array, target: Target, names: Sequence[str]) -> None:
         self.mode, self.root, self.target, self.names = mode, root, target, list(names)
         self.cov = root @ root.T
-        self.sd = np.hypot.reduce(root, axis=1, initial=0.0)
+        self.sd: Any = np.hypot.reduce(root, axis=1, initial=0.0)
 
     @cached_property
     def log_evidence(self) -> float:
@@ -93,10 +93,18 @@ class Fit:
         """
         return self.mode + self.root @ self.target.third_derivatives() / 2
 
-    def diagnose(self, draws: int = 4000, seed: int = 0) -> Diagnosis:
-        """Estimate how far this approximation is from the true posterior."""
-        draws = as_integer(draws, "draws", 100, 1e7)
-        return diagnose(self.target, self.mode.size, draws, as_integer(seed, "seed", 0, 1e15))
+    def diagnose(self, draws: int | None = None, seed: int = 0) -> Diagnosis:
+        """Estimate how far this approximation is from the true posterior.
+
+        Each draw costs one evaluation of the log posterior. By default there are 4000, unless
+        a first 400 show that the distance is below 0.02.
+        """
+        size, seed = self.mode.size, as_integer(seed, "seed", 0, 1e15)
+        if draws is not None:
+            return diagnose(self.target, size, as_integer(draws, "draws", 100, 1e8 // size), seed)
+        first = diagnose(self.target, size, 400, seed)
+        settled = first.ok and first.distance + 2 * first.error < 0.02
+        return first if settled else diagnose(self.target, size, 4000, seed)
 
     def _table(self) -> Table:
         lower, upper = self.interval(0.95).T

@@ -106,6 +106,7 @@ def _moments(log_density: sp.Expr, points: Any, values: Array, weights: Array) -
 def _rule(model: Model, point: float) -> tuple[Array, Array]:
     """Return observations and weights with which to take expectations at one theta."""
     space = model.sample_space
+    total: float
     if isinstance(space, sp.Interval):
         swapped = model.log_density.xreplace({x: theta, theta: x})
         law = LogSum(sp.S.Zero, swapped, np.array([point]), constants=True)

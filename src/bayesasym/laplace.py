@@ -28,6 +28,9 @@ def laplace(
 ) -> Fit:
     r"""Fit :math:`N(\tilde\theta, H^{-1})` at the mode that is reached by climbing from `start`.
 
+    The mode and the standard deviations are found to about 1e-4 of a standard deviation or
+    better. Leave constant terms out of the log density: beyond 1e9 their rounding can prevent that.
+
     Parameters
     ----------
     log_density : callable
@@ -78,6 +81,10 @@ def laplace(
             summit = climb(plain, summit.point, np.diag(scales / 100))
             if peak := polish(plain, summit):
                 check_supplied(surface, *peak)
+        if not (peak or summit.walled()):  # a narrow, curved valley needs shorter steps
+            peak = polish(
+                plain, climb(plain, summit.point, summit.basis, enough=1e-10, fineness=1e-4)
+            )
         if peak:
             return Fit(*peak, _Standardised(plain, *peak), labels)
         if not summit.walled():

@@ -28,12 +28,17 @@ class Summit:
 
 
 def climb(
-    surface: Surface, start: Array, basis: Array, steps: int = 2000, enough: float = 1e-5
+    surface: Surface,
+    start: Array,
+    basis: Array,
+    steps: int = 2000,
+    enough: float = 1e-5,
+    fineness: float = 1.0,
 ) -> Summit:
     """Climb from `start`, within the span of `basis`, until a step gains less than `enough`."""
     point, height, idle = start, surface(start), 0
     for _ in range(steps):
-        bend = standard_bend(height)
+        bend = max(fineness * standard_bend(height), 2e4 * EPS * abs(height))
         basis, rises = surface.calibrate(point, height, basis, bend)
         summit = Summit(point, height, basis, rises, finished=True)
         if not basis.any(axis=0).all():

@@ -18,7 +18,7 @@ def explain(surface: Surface, summit: Summit, start: Array) -> NoReturn:
     bend = standard_bend(height)
     floor = height - bend / 1000 - 64 * EPS * abs(height)
     nudges = np.diag(1e-7 * np.maximum(np.abs(point), np.abs(start)) + 1e-200)
-    at_edge = np.isinf(surface.both_ways(point, nudges)).any()
+    at_edge = _hits_a_wall(surface, summit, nudges)
     if max(np.abs(point).max(), height) > FARTHEST or (
         not at_edge and _runs_off(surface, point, start, floor)
     ):
@@ -31,7 +31,8 @@ def explain(surface: Surface, summit: Summit, start: Array) -> NoReturn:
         raise rounding
     if not at_edge:
         _check_level_directions(surface, summit, start, floor)
-    if at_edge or _beside_a_wall(surface, summit):
+    steps = 4 * summit.basis[:, np.abs(summit.basis).max(axis=0) < 1e30]
+    if at_edge or (summit.walled() and _hits_a_wall(surface, summit, steps)):
         raise BoundaryError(
             f"The log density is highest at the edge of its support, near {where}, so no normal "
             "curve fits it. Change to an unbounded parameter (a log or a logit, with its "
@@ -41,7 +42,7 @@ def explain(surface: Surface, summit: Summit, start: Array) -> NoReturn:
         raise ApproximationError(
             f"No mode was found: the search was still climbing at {where}. Try a better start."
         )
-    if abs(height) > 1e9:
+    if abs(height) > 1e8:
         raise rounding
     raise ApproximationError(
         f"The peak at {where} is not quadratic: it has a flat top, a corner or a spike, or the "
@@ -65,19 +66,22 @@ def _check_level_directions(surface: Surface, summit: Summit, start: Array, floo
     axes = surface.calibrate(point, summit.height, np.diag(sizes / 100), bend)[0]
     components = np.abs(summit.basis.T) / (np.abs(axes.diagonal()) + 1e-300)
     lengths = components.max(axis=1)
-    # A step that a wall or a cliff cut short is level only because it is tiny.
     bent = np.abs(summit.rises.sum(axis=1)) >= bend / 4
-    long = bent | (np.abs(summit.basis.T) > 0.05 * sizes).any(axis=1)
-    for column in (j for j in np.argsort(-lengths) if long[j]):
+    for column in (j for j in np.argsort(-lengths) if lengths[j]):
         # Beyond a million times the width of a ridge, a step along it measures only rounding.
-        step = summit.basis[:, column] / max(1, lengths[column] / 1e6) / (1 if bent[column] else 2)
+        step = summit.basis[:, column] / max(1, lengths[column] / 1e6)
+        if not bent[column]:  # a step that a wall cut short would be level for being tiny
+            step = step * max(1, 0.1 / np.abs(step / sizes).max())
         others = np.delete(axes, components[column].argmax(), axis=1)
-        forward, back = (_profile(surface, point + s, others) > floor for s in (step, -step))
+        heights = [_profile(surface, point + s, others) for s in (step, -step)]
+        forward, back = (height > floor for height in heights)
+        blocked = not bent[column] and min(heights) == -np.inf and max(heights) < floor + bend
         if back and (not forward or step[np.abs(step).argmax()] < 0):
             step = -step
         where, direction = describe(point), describe(step / np.abs(step).max(), digits=2)
         # A flat top is nearly level too, but not for four times as far.
-        if forward and back and not -np.inf < _profile(surface, point + 4 * step, others) < floor:
+        level = (forward and back) or (blocked and (forward or back))
+        if level and not -np.inf < _profile(surface, point + 4 * step, others) < floor:
             raise NotIdentifiedError(
                 f"The log density is level along a ridge through {where}, in the direction "
                 f"{direction}, so the parameters are not identified. Drop or fix a parameter, "
@@ -86,7 +90,7 @@ def _check_level_directions(surface: Surface, summit: Summit, start: Array, floo
         if (
             summit.finished
             and forward != back
-            and _profile(surface, point + 30 * step, others) > floor
+            and _profile(surface, point + 1000 * step, others) > floor
         ):
             raise ApproximationError(
                 f"There is no mode: beyond {where} the log density keeps rising, or levels off, "
@@ -94,9 +98,14 @@ def _check_level_directions(surface: Surface, summit: Summit, start: Array, floo
             )
 
 
-def _beside_a_wall(surface: Surface, summit: Summit) -> bool:
-    steps = 4 * summit.basis[:, np.abs(summit.basis).max(axis=0) < 1e30]
-    return summit.walled() and bool(np.isinf(surface.both_ways(summit.point, steps)).any())
+def _hits_a_wall(surface: Surface, summit: Summit, steps: Array) -> bool:
+    """Say whether some step leaves the support from high ground, and not by overflow far below."""
+    for step in np.vstack([steps.T, -steps.T]):
+        if surface(summit.point + step) == -np.inf:
+            heights = (surface(summit.point + step / 2**k) for k in range(1, 60))
+            if next((h for h in heights if h > -np.inf), summit.height) > summit.height - 50:
+                return True
+    return False
 
 
 def _profile(surface: Surface, point: Array, others: Array) -> float:

@@ -18,31 +18,37 @@ def polish(surface: Surface, summit: Summit, tries: int = 40) -> tuple[Array, Ar
     and go on disagreeing as the steps shrink, the surface is not quadratic here.
     """
     point, basis, height = summit.point, summit.basis, summit.height
-    shrunk, previous = False, None
+    shrunk, previous = np.abs(summit.rises.sum(axis=1)).min() < standard_bend(height) / 100, None
     for _ in range(tries if basis.any(axis=0).all() else 0):
-        coarse, fine = (_measure(surface, point, height, basis / k, k) for k in (1, 2))
+        rounding = EPS * max(abs(height), 1)
+        # Under a large constant, average away its rounding over slightly different steps.
+        jitters = np.linspace(1, 1.2, 40 if rounding > 1e-9 else 1)
+        coarse, fine = (_average(surface, point, basis, k * jitters) for k in (1, 2))
         gradient, curvature = ((4 * f - c) / 3 for f, c in zip(fine, coarse, strict=True))
         if not (np.isfinite(curvature).all() and np.isfinite(gradient).all()):
             basis, shrunk, previous = basis / 4, True, None
             continue
         values, vectors = np.linalg.eigh(curvature)
-        noise = 64 * EPS * max(abs(height), 1) / np.abs(values).min()
-        if not noise < 0.01:
+        noise = 3 * rounding / np.abs(values).min() / jitters.size**0.5  # relative
+        if not noise < 5e-5:
             return None
         whiten = vectors / np.sqrt(np.abs(values))
         root, step = basis @ whiten, whiten.T @ gradient * (values > 0)
         if np.linalg.cond(root / np.abs(root).max(axis=1, keepdims=True)) > MOST_ELONGATED:
             return None
-        if _size(fine[1] - coarse[1], whiten) > 3e-3 + noise:
-            basis, shrunk, previous = basis / 4, True, None
+        if _size(fine[1] - coarse[1], whiten) > 3e-3 + 4 * noise:
+            basis, shrunk, previous = basis / (4 if noise < 1e-6 else 2), True, None
             continue
         moved = point + root @ step
         # Beside a ridge or a cusp the surface is quadratic on a tiny scale. But then the
         # curvature changes as we move, or the move outruns the steps that measured it.
         steady = not shrunk or (
-            previous is not None and _size(curvature - previous, whiten) < 1e-4 + noise
+            previous is not None and _size(curvature - previous, whiten) < 1e-4 + 4 * noise
         )
-        short = np.abs(step).max() < 1e-5 + noise and np.abs(whiten @ step).max() < 0.01
+        short = (
+            np.abs(step).max() < 1e-5 + 5 * (noise * rounding) ** 0.5
+            and np.abs(whiten @ step).max() < 0.01
+        )
         if values[0] > 0 and steady and (short or np.array_equal(moved, point)):
             return moved, _lower_triangular(root)
         if np.abs(step).max() > 1:
@@ -62,8 +68,18 @@ def _lower_triangular(root: Array) -> Array:
     return upper.T * np.sign(upper.diagonal())
 
 
+def _average(surface: Surface, point: Array, basis: Array, divisors: Array) -> list[Array]:
+    # The centre's own rounding would be common to all, so each takes a slightly different one.
+    centres = (point + (k / divisors.mean() - 1) * basis.sum(axis=1) / 8 for k in divisors)
+    found = [
+        _measure(surface, c, surface(c), basis / k, k)
+        for c, k in zip(centres, divisors, strict=True)
+    ]
+    return [sum(parts) / len(found) for parts in zip(*found, strict=True)]
+
+
 def _measure(
-    surface: Surface, point: Array, height: float, basis: Array, shrunk: int
+    surface: Surface, point: Array, height: float, basis: Array, shrunk: float
 ) -> tuple[Array, Array]:
     """Return derivatives in units of the unshrunk steps."""
     actual = (point[:, None] + basis) - point[:, None]

@@ -109,4 +109,5 @@ def describe(vector: Array, digits: int = 3) -> str:
 
 def standard_bend(height: float) -> float:
     """Return a second difference that is small, yet far above the rounding of `height`."""
-    return max(1e-3, min(3e7 * EPS * abs(height), 0.5), 1e4 * EPS * abs(height))
+    rounding = EPS * abs(height)
+    return max(1e-3, 3 * rounding ** (1 / 3), 2e4 * rounding)

@@ -43,7 +43,9 @@ def _highest(log_density: LogSum, survey: Survey) -> Array:
         log_density.counts,
         constants=True,
     )
-    tops = np.array([_climb(log_density, slope, survey, run[0], run[-1]) for run in runs])
+    tops: Array = np.array(
+        [_climb(log_density, slope, survey, int(run[0]), int(run[-1])) for run in runs]
+    )
     reachable = np.clip(tops, points[0], points[-1])
     levels = np.nan_to_num(log_density(reachable), nan=-np.inf, posinf=np.inf)
     noise = np.nan_to_num(log_density.noise(reachable), posinf=0)
@@ -59,8 +61,10 @@ def _climb(log_density: LogSum, slope: LogSum, survey: Survey, first: int, last:
         return float(ends[0] if first == 0 else ends[-1])
     left, right = points[first - 1], points[last + 1]
 
+    continuous = log_density.continuous() and survey.heights[[first - 1, last + 1]].min() > -np.inf
+
     def rise(t: float) -> float:
-        if log_density(np.array(t)) > -np.inf:
+        if continuous or log_density(np.array(t)) > -np.inf:
             return float(np.nan_to_num(slope(np.array(t))))
         return float(points[first] - t)  # off a cliff, point back to the top
 

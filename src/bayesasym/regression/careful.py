@@ -35,7 +35,7 @@ def careful_fit(design: Design, problem: Regression) -> tuple[Array, Array]:
         moves = np.abs(change[~certain]).max(initial=0)
         progress = max(length, moves)
         # Stop at the tolerance, or a little above it if rounding allows no further progress.
-        if progress < TOLERANCE or previous / 2 < progress < 100 * TOLERANCE:
+        if progress < TOLERANCE or previous / 2 < progress < 1000 * TOLERANCE:
             if _resolved(design, factor, gamma, root):
                 return gamma + step, root
             break

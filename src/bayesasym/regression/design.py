@@ -77,13 +77,30 @@ def read_design(X: Any, intercept: bool, used: Any) -> Design:
         np.subtract(table[block if rows is None else rows[block]].T, centre[:, None], out=part)
         part *= scale[:, None]
         if not np.isfinite(part.sum()):
-            require(np.isfinite(table), table, "X", "be finite, with nothing missing")
+            require(np.isfinite(table[:]), table[:], "X", "be finite, with nothing missing")
     offsets, restore = np.zeros(len(names)), np.eye(len(names))
     offsets[first:] = centre * scale
     restore[first:, first:] *= scale
     if unit is not None:
         restore[unit] -= offsets / level
     return Design(columns, restore, offsets, names, unit)
+
+
+class _Frame:
+    """A large data frame, converted a piece at a time so that no second copy is made."""
+
+    def __init__(self, frame: Any) -> None:
+        self.frame, self.shape, self.ndim = frame, frame.shape, 2
+
+    @staticmethod
+    def convert(frame: Any) -> Array:
+        return frame.to_numpy(dtype=float, na_value=np.nan)  # mixed columns would become objects
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> Array:
+        return self.convert(self.frame.iloc[key])
 
 
 def _read_table(X: Any) -> tuple[Any, list[str]]:
@@ -94,8 +111,8 @@ def _read_table(X: Any) -> tuple[Any, list[str]]:
             "the column to numbers if its categories are equally spaced."
         )
     if labels is not None and all(kind.kind in "biuf" for kind in kinds):
-        X = X.to_numpy(dtype=float, na_value=np.nan)  # mixed columns would become objects
-    plain = type(X) is np.ndarray and X.dtype.kind in "biuf"
+        X = _Frame(X) if X.size > 4 * BLOCK else _Frame.convert(X)
+    plain = isinstance(X, _Frame) or (type(X) is np.ndarray and X.dtype.kind in "biuf")
     table = X if plain else as_floats(X, "X")
     if table.ndim == 1:
         name = getattr(X, "name", None)

@@ -20,7 +20,7 @@ from bayesasym.regression.design import BLOCK, blocks
 
 # The most that the last step may move a linear predictor. The Hessian is taken before that
 # step, so each standard deviation is within half of this, relatively, of its value at the mode.
-TOLERANCE = 1e-6
+TOLERANCE = 1e-7
 WORST_INFLATION = 1e6  # of a variance by collinearity; past it, X'VX loses too many digits
 
 
