@@ -12,7 +12,7 @@ import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from timing import race
+from timing import once, race
 
 import bayesasym as ba
 

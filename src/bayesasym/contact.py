@@ -46,13 +46,13 @@ class Contact:
         lower, upper = ("none" if p is None else f"{p:g}" for p in (self.lower, self.upper))
         first = f"Contact of order {lower} at the lower end and {upper} at the upper."
         if self.obstacle:
-            return f"{first}\nIt is in no class of Definition 5.1: {self.obstacle}."
+            return f"{first}\nIt is in no class of Ghosh's Definition 5.1: {self.obstacle}."
         count = self.expansion_orders
         orders = (
             "every order" if count == inf else f"orders up to {count - 1}" if count else "no order"
         )
         verb = "cover" if self.risk_theorems else "do not cover"
-        return f"{first}\nThe bound (5.9) holds for {orders}.\nTheorems 5.1a-d {verb} it."
+        return f"{first}\nThe bound (G 5.9) holds for {orders}.\nGhosh's Theorems 5.1a-d {verb} it."
 
 
 def contact(prior: Prior) -> Contact:
@@ -63,8 +63,8 @@ def contact(prior: Prior) -> Contact:
     >>> import bayesasym as ba
     >>> contact(ba.priors.PolynomialContact(6))
     Contact of order 5 at the lower end and 5 at the upper.
-    The bound (5.9) holds for orders up to 2.
-    Theorems 5.1a-d do not cover it.
+    The bound (G 5.9) holds for orders up to 2.
+    Ghosh's Theorems 5.1a-d do not cover it.
     """
     if not isinstance(prior, Prior):
         raise ValueError(f"prior must be a Prior, not a {type(prior).__name__}.")

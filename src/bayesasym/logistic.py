@@ -63,7 +63,8 @@ def logistic(
     problem = Regression(design.columns, successes, failures, penalty)
 
     gamma, cov, trusted = newton(problem, starting_point(problem))
-    if trusted and not _near_rounding(design):
+    # Centring can magnify a column's rounding until it passes for signal.
+    if trusted and max(map(abs, design.offsets.tolist())) < 1e11:
         root: Any = np.linalg.cholesky(cov)
     else:
         gamma, root = careful_fit(design, problem)
@@ -148,11 +149,6 @@ def _read_scales(prior_scale: Any, design: Design) -> Array:
     if scales.size not in (1, len(design.names)):
         raise ValueError(f"prior_scale must be one number, or one for each of {design.names}.")
     return scales * np.ones(len(design.names))
-
-
-def _near_rounding(design: Design) -> bool:
-    """Say whether centring has magnified some column's rounding enough to pass for signal."""
-    return bool(np.abs(design.offsets).max() > 1e11)
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def _average(surface: Surface, point: Array, basis: Array, divisors: Array) -> l
         _measure(surface, c, surface(c), basis / k, k)
         for c, k in zip(centres, divisors, strict=True)
     ]
-    return [sum(parts) / len(found) for parts in zip(*found, strict=True)]
+    return [np.add.reduce(parts) / len(found) for parts in zip(*found, strict=True)]
 
 
 def _measure(

@@ -57,12 +57,12 @@ class Regression:
     def residuals(self, gamma: Array) -> tuple[Array, Array]:
         """Return S = y - m p and the diagonal m p (1 - p) of V, accurate even for p near 1."""
         odds_against = np.exp(np.minimum(-gamma @ self.columns, 700.0))
-        p = np.reciprocal(odds_against + 1.0)
+        p = 1.0 / (odds_against + 1.0)
         q = odds_against * p
         hits, misses = self.successes * q, self.failures * p
         return hits - misses, hits * p + misses * q
 
-    def _weighted_square(self, variances: Array) -> Array:
+    def weighted_square(self, variances: Array) -> Array:
         """Return X'VX. For a narrow X, one product with the pairs of columns serves every set."""
         width = len(self.columns)
         if width * self.columns.size <= BLOCK // 4:
@@ -83,7 +83,7 @@ class Regression:
             residuals, variances = block.residuals(gamma)
             gradient += residuals @ block.columns.T
             if hessian:
-                curvature += block._weighted_square(variances)
+                curvature += block.weighted_square(variances)
         return gradient, curvature
 
     def log_posterior(self, gamma: Array) -> Array:

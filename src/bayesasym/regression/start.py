@@ -7,14 +7,21 @@ import numpy as np
 
 from bayesasym.inputs import Array
 from bayesasym.quasi_newton import bfgs_update
+from bayesasym.regression.design import BLOCK
 from bayesasym.regression.newton import TOLERANCE, Regression, newton, solve
 
 
 def first_guess(problem: Regression) -> Array:
     """Take the step from zero, which is least squares, and lengthen it: it always falls short."""
-    gradient, curvature = problem.derivatives(np.zeros(len(problem.columns)))
-    step = solve(curvature, gradient)
-    explained = np.vecdot(step, gradient) / (problem.successes + problem.failures).sum(axis=-1)
+    one = problem.sets(0) if problem.successes.ndim > 1 else problem  # at zero, all share a V
+    trials = one.successes + one.failures
+    gradient = (problem.successes - problem.failures) @ problem.columns.T / 2
+    if one.columns.size <= BLOCK and not one.penalty.size:
+        curvature = one.weighted_square(trials / 4)
+    else:
+        curvature = one.derivatives(np.zeros(len(one.columns)))[1]
+    step = solve(curvature, gradient) if one is problem else gradient @ solve(curvature, None)
+    explained = np.vecdot(step, gradient) / trials.sum()
     return step * (1 + explained)[..., None]
 
 
