@@ -108,7 +108,7 @@ def run() -> None:
         X, (y,) = simulate(rows, 20)
         fit = ba.logistic(X, y)
         for method in (fit.diagnose, fit.corrected_mean):
-            print(f"{method.__name__} at {rows:,} × 20: {once(method):.2f} s")
+            print(f"{method.__name__} at {rows:,} × 20: {once(method):.3f} s")
         tracemalloc.start()
         ba.logistic(X, y)
         print(

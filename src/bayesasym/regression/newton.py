@@ -117,7 +117,7 @@ def _iterate(
         gradient, curvature = problem.derivatives(gamma)
         step = solve(curvature, gradient)
         gamma, steps = gamma + step, steps - 1
-        finished = np.maximum.reduce(np.abs(step @ problem.columns), axis=-1) < tolerance
+        finished = np.maximum.reduce(np.abs(problem.columns.T @ step.T)) < tolerance
         done = np.count_nonzero(finished)
     if steps and done < finished.size:
         rest = ~finished
