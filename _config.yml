@@ -58,6 +58,7 @@ sphinx:
     latex_additional_files: [book/_static/bbm.sty]
     latex_domain_indices: false
     latex_elements:
+      makeindex: ""
       printindex: ""
     math_numfig: true
     numfig_secnum_depth: 1
