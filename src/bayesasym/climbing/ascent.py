@@ -38,7 +38,7 @@ def climb(
     """Climb from `start`, within the span of `basis`, until a step gains less than `enough`."""
     point, height, idle = start, surface(start), 0
     for _ in range(steps):
-        bend = max(fineness * standard_bend(height), 2e4 * EPS * abs(height))
+        bend = standard_bend(height, fineness)
         basis, rises = surface.calibrate(point, height, basis, bend)
         summit = Summit(point, height, basis, rises, finished=True)
         if not basis.any(axis=0).all():

@@ -19,10 +19,9 @@ def polish(surface: Surface, summit: Summit, tries: int = 40) -> tuple[Array, Ar
     """
     point, basis, height = summit.point, summit.basis, summit.height
     shrunk, previous = np.abs(summit.rises.sum(axis=1)).min() < standard_bend(height) / 100, None
+    jitters = np.ones(1)
     for _ in range(tries if basis.any(axis=0).all() else 0):
         rounding = EPS * max(abs(height), 1)
-        # Under a large constant, average away its rounding over slightly different steps.
-        jitters = np.linspace(1, 1.2, 40 if rounding > 1e-9 else 1)
         coarse, fine = (_average(surface, point, basis, k * jitters) for k in (1, 2))
         gradient, curvature = ((4 * f - c) / 3 for f, c in zip(fine, coarse, strict=True))
         if not (np.isfinite(curvature).all() and np.isfinite(gradient).all()):
@@ -30,6 +29,10 @@ def polish(surface: Surface, summit: Summit, tries: int = 40) -> tuple[Array, Ar
             continue
         values, vectors = np.linalg.eigh(curvature)
         noise = 3 * rounding / np.abs(values).min() / jitters.size**0.5  # relative
+        if noise > 1e-5 and rounding > 1e-9 and jitters.size == 1:
+            # Under a large constant, average away its rounding over slightly different steps.
+            jitters, previous = np.linspace(1, 1.2, 40), None
+            continue
         if not noise < 5e-5:
             return None
         whiten = vectors / np.sqrt(np.abs(values))

@@ -107,7 +107,7 @@ def describe(vector: Array, digits: int = 3) -> str:
     return "[" + ", ".join(f"{entry:z.{digits}g}" for entry in vector) + "]"
 
 
-def standard_bend(height: float) -> float:
+def standard_bend(height: float, fineness: float = 1.0) -> float:
     """Return a second difference that is small, yet far above the rounding of `height`."""
     rounding = EPS * abs(height)
-    return max(1e-3, 3 * rounding ** (1 / 3), 2e4 * rounding)
+    return max(fineness * max(1e-3, 3 * rounding ** (1 / 3)), 2e4 * rounding)
