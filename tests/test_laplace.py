@@ -216,6 +216,13 @@ def test_evidence_is_stirlings_formula():
     assert ba.laplace(gammas, [1, 1]).log_evidence == pytest.approx(stirling, abs=1e-6)
 
 
+def test_evidence_belongs_to_the_data_that_were_fitted():
+    y = np.array([1.0, 2, 3])
+    fit = ba.laplace(lambda t: -((y - t[0]) ** 2).sum() / 2, [0])
+    y += 4
+    assert fit.log_evidence == pytest.approx(log(2 * np.pi / 3) / 2 - 1, abs=1e-6)
+
+
 def test_corrected_mean_is_exact_for_mixed_gamma_variables():
     mix = np.array([[2.0, 1.0], [-1.0, 3.0]])
     fit = ba.laplace(lambda t: gammas(mix @ t), np.linalg.solve(mix, [1, 1]))

@@ -44,8 +44,17 @@ def test_agrees_with_statsmodels(rows, columns):
     X, y = simulate(1, rows, columns)
     fit, peer = ba.logistic(X, y), sm.Logit(y, sm.add_constant(X)).fit(disp=0, tol=1e-12)
     assert_fit(fit, peer.params, peer.bse)
-    evidence = peer.llf + np.linalg.slogdet(2 * np.pi * peer.cov_params())[1] / 2
-    assert fit.log_evidence == pytest.approx(evidence, abs=1e-6)
+    # So wide a prior is constant over the likelihood.
+    prior = stats.norm(0, 1e6).logpdf(peer.params).sum()
+    evidence = peer.llf + prior + np.linalg.slogdet(2 * np.pi * peer.cov_params())[1] / 2
+    assert ba.logistic(X, y, prior_scale=1e6).log_evidence == pytest.approx(evidence, abs=1e-6)
+
+
+def test_a_flat_prior_has_no_evidence():
+    fit = ba.logistic(*ba.datasets.bioassay())
+    for result in (fit, ba.GridPosterior(fit)):
+        with pytest.raises(ValueError, match="prior_scale"):
+            _ = result.log_evidence
 
 
 def test_the_shortcut_for_large_data_is_used_and_changes_nothing(monkeypatch):
@@ -115,6 +124,8 @@ def test_grouping_counts(seed):
     single = np.concatenate([np.arange(m) < k for k, m in zip(y, trials, strict=True)])
     grouped, ungrouped = ba.logistic(X, y, trials), ba.logistic(X.repeat(trials, axis=0), single)
     assert_fit(grouped, ungrouped.mode, ungrouped.sd)
+    grouped = ba.logistic(X, y, trials, prior_scale=3)
+    ungrouped = ba.logistic(X.repeat(trials, axis=0), single, prior_scale=3)
     orderings = np.log(special.comb(trials, y)).sum()
     assert grouped.log_evidence == pytest.approx(ungrouped.log_evidence + orderings, abs=1e-6)
 

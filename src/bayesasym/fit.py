@@ -37,10 +37,24 @@ class Fit:
         A name for each parameter.
     root : ndarray
         A matrix with ``root @ root.T == cov``.
+    has_evidence : bool
+        False if the prior is known to be flat, so that there is no `log_evidence`.
     """
 
-    def __init__(self, mode: Array, root: Array, target: Target, names: Sequence[str]) -> None:
+    def __init__(
+        self,
+        mode: Array,
+        root: Array,
+        target: Target,
+        names: Sequence[str],
+        *,
+        log_peak: float | None = None,
+        has_evidence: bool = True,
+    ) -> None:
         self.mode, self.root, self.target, self.names = mode, root, target, list(names)
+        # The log posterior at the mode. Only a target that owns its data may leave it for later.
+        self._log_peak = log_peak
+        self.has_evidence = has_evidence
         self.cov = root @ root.T
         self.sd: Any = np.hypot.reduce(root, axis=1, initial=0.0)
 
@@ -49,10 +63,21 @@ class Fit:
         r"""Laplace's estimate of the log of the integral of the unnormalised posterior.
 
         It is :math:`\log \pi^*(\tilde\theta) + \frac{d}{2} \log 2\pi - \frac12 \log\det H`.
+        Reading it raises a ValueError for a `logistic` fit with a flat prior.
         """
+        self.require_evidence()
         size = self.mode.size
+        peak = self.target(np.zeros((1, size)))[0] if self._log_peak is None else self._log_peak
         volume = np.linalg.slogdet(self.root / self.sd[:, None])[1] + np.log(self.sd).sum()
-        return float(self.target(np.zeros((1, size)))[0] + size / 2 * np.log(2 * np.pi) + volume)
+        return float(peak + size / 2 * np.log(2 * np.pi) + volume)
+
+    def require_evidence(self) -> None:
+        """Raise a ValueError if the prior is flat, so that the evidence means nothing."""
+        if not self.has_evidence:
+            raise ValueError(
+                "There is no evidence under a flat prior: the integral changes with the units of "
+                "the columns, so it cannot compare models. Pass prior_scale to logistic."
+            )
 
     def interval(self, level: float = 0.95) -> Array:
         """Return a row ``(lower, upper)`` for each parameter: the mode plus or minus z sd."""

@@ -74,7 +74,13 @@ class GridPosterior:
         mass = (relative * self._areas).sum()
         volume = abs(np.linalg.det(self.fit.root))
         self.weights, self.density = relative * self._areas / mass, relative / mass / volume
-        self.log_evidence = float(heights.max() + np.log(mass * volume))
+        self._log_mass = float(heights.max() + np.log(mass * volume))
+
+    @property
+    def log_evidence(self) -> float:
+        """The log of the integral of the unnormalised posterior, if the fit has an evidence."""
+        self.fit.require_evidence()
+        return self._log_mass
 
     def _summary(self, stride: int) -> Array:
         z, weights = self._z[:, ::stride, ::stride], self.weights[::stride, ::stride] * stride**2

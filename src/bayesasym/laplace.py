@@ -72,7 +72,7 @@ def laplace(
         None if grad or hess or point.size < 3 else quick_climb(plain, point, np.diag(scales / 100))
     )
     if proposal and (peak := polish(plain, proposal, tries=1)):
-        return Fit(*peak, _Standardised(plain, *peak), labels)
+        return Fit(*peak, _Standardised(plain, *peak), labels, log_peak=plain(peak[0]))
 
     for _ in range(6):
         summit = climb(surface, point, np.diag(scales / 100))
@@ -86,7 +86,7 @@ def laplace(
                 plain, climb(plain, summit.point, summit.basis, enough=1e-10, fineness=1e-4)
             )
         if peak:
-            return Fit(*peak, _Standardised(plain, *peak), labels)
+            return Fit(*peak, _Standardised(plain, *peak), labels, log_peak=plain(peak[0]))
         if not summit.walled():
             break
         point = slide(plain, summit, np.maximum(scales, np.abs(summit.point)) / 4)

@@ -69,7 +69,8 @@ def logistic(
     else:
         gamma, root = careful_fit(design, problem)
     target = _Standardised(problem, gamma, root, scales)
-    return Fit(design.restore @ gamma, design.restore @ root, target, design.names)
+    mode, root = design.restore @ gamma, design.restore @ root
+    return Fit(mode, root, target, design.names, has_evidence=prior_scale is not None)
 
 
 @dataclass(frozen=True)
