@@ -12,13 +12,34 @@ Bounds: TypeAlias = tuple[float, float]
 EPS = float(np.finfo(float).eps)
 
 
-def require(good: Any, values: Any, name: str, rule: str) -> None:
-    """Raise a ValueError that names the first entry of `values` where `good` is false."""
+def is_pandas(value: object) -> bool:
+    """Recognise a data frame or a series, without importing pandas."""
+    return hasattr(value, "iloc")
+
+
+def require(good: Any, values: Any, name: str, rule: str, *, source: object = None) -> None:
+    """Raise a ValueError that names the first entry of `values` where `good` is false.
+
+    `source` is the argument that `values` was converted from. If it is a data frame or a
+    series, the entry is named by its column and label.
+    """
     if good.all():
         return
-    where = np.unravel_index(np.argmin(good), good.shape)
-    entry = f"{name}[{', '.join(map(str, where))}]" if where else name
-    raise ValueError(f"{name} must {rule}, but {entry} is {values.item(*where)!r}.")
+    first = int(np.argmin(good))
+    if is_pandas(source):
+        entry = _labelled_entry(source, first)
+    else:
+        where = np.unravel_index(first, good.shape)
+        entry = f"{name}[{', '.join(map(str, where))}]" if where else name
+    raise ValueError(f"{name} must {rule}, but {entry} is {values.item(first)!r}.")
+
+
+def _labelled_entry(source: Any, position: int) -> str:
+    columns = source.columns.tolist() if source.ndim == 2 else [source.name]
+    row, column = divmod(position, len(columns))
+    (label,) = source.index[row : row + 1].tolist()  # as a Python value, which prints plainly
+    within = "" if columns[column] is None else f" in column {columns[column]!r}"
+    return f"the entry labelled {label!r}{within}"
 
 
 def as_floats(values: Any, name: str) -> Array:
@@ -36,31 +57,32 @@ def as_floats(values: Any, name: str) -> Array:
         real = (numbers.Real, np.bool_, Decimal)
         if not all(issubclass(kind, real) for kind in set(map(type, array.flat))):
             is_real = np.vectorize(lambda entry: isinstance(entry, real))(array)
-            require(is_real, array, name, "hold real numbers")
+            require(is_real, array, name, "hold real numbers", source=values)
     return array.astype(float, copy=False)
 
 
 def as_finite(values: Any, name: str) -> Array:
     """Convert to float64, refusing NaN and infinities too."""
     array = as_floats(values, name)
-    require(np.isfinite(array), array, name, "be finite, with nothing missing")
+    require(np.isfinite(array), array, name, "be finite, with nothing missing", source=values)
     return array
 
 
-def as_vector(values: Any, name: str) -> Array:
+def as_vector(values: Any, name: str, *, allow_empty: bool = False) -> Array:
     """Convert a number, a sequence or a single column to a finite 1-D array."""
     array = np.atleast_1d(as_finite(values, name))
     if array.ndim > 1 and array.shape[1:] != (1,):
         raise ValueError(f"{name} must be a single column, but has shape {array.shape}.")
-    if array.size == 0:
+    if array.size == 0 and not allow_empty:
         raise ValueError(f"{name} is empty.")
     return array.ravel()
 
 
-def as_counts(values: Any, name: str) -> Array:
+def as_counts(values: Any, name: str, *, allow_empty: bool = False) -> Array:
     """Convert to a 1-D array of non-negative whole numbers."""
-    array = as_vector(values, name)
-    require((array >= 0) & (array == np.rint(array)), array, name, "hold whole numbers, 0 or more")
+    array = as_vector(values, name, allow_empty=allow_empty)
+    whole = (array >= 0) & (array == np.rint(array))
+    require(whole, array, name, "hold whole numbers, 0 or more", source=values)
     return array
 
 
@@ -104,7 +126,7 @@ def as_bounds(pair: Any, name: str) -> Bounds:
 
 def check_same_index(**arguments: Any) -> None:
     """Refuse pandas objects whose rows would be paired by position against their labels."""
-    labelled = [(name, value.index) for name, value in arguments.items() if hasattr(value, "iloc")]
+    labelled = [(name, value.index) for name, value in arguments.items() if is_pandas(value)]
     for name, index in labelled[1:]:
         first_name, first = labelled[0]
         if len(index) == len(first) and not index.equals(first):
