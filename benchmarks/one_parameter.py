@@ -104,32 +104,6 @@ def time_distance() -> None:
     race("`l1_distance`", (lambda: ba.l1_distance(post, normal)), {"`quad`": (by_quad)})
 
 
-def time_risk(size: int) -> None:
-    def moment(mean: float, power: int) -> float:
-        def integrand(t: float) -> float:
-            return (t - mean) ** power * (t * (1 - t)) ** 5 * np.exp(-size * (t - mean) ** 2 / 2)
-
-        return integrate.quad(
-            integrand, max(0, mean - reach), min(1, mean + reach), epsabs=1e-18, epsrel=1e-9
-        )[0]
-
-    def weighted_variance(mean: float) -> float:
-        mass, first, second = (moment(mean, power) for power in range(3))
-        return 2772 * np.sqrt(size / (2 * np.pi)) * (second - first**2 / mass)
-
-    def by_quad() -> float:
-        return integrate.quad(
-            weighted_variance, -0.8 * reach, 1 + 0.8 * reach, epsabs=0, epsrel=1e-9
-        )[0]
-
-    def ours() -> float:
-        return ba.bayes_risk(ba.models.Normal(), ba.priors.PolynomialContact(6), size)
-
-    reach = 9 / np.sqrt(size)
-    assert abs(by_quad() / ours() - 1) < 1e-8
-    race(f"`bayes_risk`, normal, n = {size:,}", (ours), {"nested `quad`": (by_quad)})
-
-
 def time_tierney_kadane() -> None:
     data = np.random.default_rng(0).exponential(size=100)
 
@@ -160,6 +134,4 @@ def run() -> None:
     report("`formulas(8).density`, first call", first_call("ba.formulas(8).density"), peer)
     time_distance()
     time_tierney_kadane()
-    for size in (100, 10_000):
-        time_risk(size)
     print(f"formulas(12).density: {once(lambda: ba.formulas(12).density):.1f} s")
