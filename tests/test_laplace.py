@@ -1,15 +1,14 @@
+import importlib
 import math
+import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy import exp, inf, log, log1p
 from scipy import special, stats
 
 import bayesasym as ba
-from bayesasym.climbing.ascent import climb
-from bayesasym.climbing.shortcut import quick_climb
-from bayesasym.climbing.summit import polish
-from bayesasym.climbing.surface import Surface
 from tests.reference import cases
 
 
@@ -178,6 +177,35 @@ def test_refusals_give_the_true_reason(density, start, error, message):
         ba.laplace(density, start)
 
 
+EFFECTS = np.array([28, 8, -3, 7, -1, 1, 18, 12])
+ERRORS = np.array([15, 10, 16, 11, 9, 11, 10, 18])
+
+
+def eight_schools(mean, log_scale, effects):
+    likelihood = -(((EFFECTS - effects) / ERRORS) ** 2).sum() / 2
+    return likelihood - ((effects - mean) ** 2).sum() / 2 * exp(-2 * log_scale) - 7 * log_scale
+
+
+@pytest.mark.parametrize(
+    ("density", "start"),
+    [
+        (lambda t: eight_schools(t[0], t[1], t[2:]), np.zeros(10)),
+        (lambda t: eight_schools(t[0], -log(t[1]) / 2, t[2:]), np.ones(10)),
+        (lambda t: eight_schools(0, t[0], t[1:]), np.ones(9)),
+        (lambda t: -t[1] - (3 - t[0]) ** 2 * exp(-2 * t[1]) / 2, [0, 0]),
+    ],
+)
+def test_a_funnel_is_not_a_ridge(density, start):
+    with pytest.raises(ba.ApproximationError, match="funnel") as caught:
+        ba.laplace(density, start)
+    assert caught.type is not ba.NotIdentifiedError
+
+
+def test_a_funnel_with_a_mode_is_fitted():
+    fit = ba.laplace(lambda t: -(t[0] ** 2) / 18 - (t[0] + t[1] ** 2 * exp(-t[0])) / 2, [1, 1])
+    assert_fit(fit, [-4.5, 0], [3, exp(-2.25)])
+
+
 def gammas(t):
     return 5 * log(t[0]) - t[0] + 9 * log(t[1]) - 3 * t[1]
 
@@ -241,13 +269,136 @@ def test_interval_marginal_and_sample():
         fit.interval(95)
 
 
-def test_the_quick_climb_succeeds_and_agrees_with_the_careful_one():
+@pytest.mark.parametrize("size", [3, 6, 20])
+def test_the_shortcut_saves_evaluations_and_changes_nothing(size, monkeypatch):
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(200, 6)) + rng.normal(size=(200, 1)), rng.poisson(2, 200)
-    surface = Surface(lambda t: y @ (X @ t) - exp(X @ t).sum(), None, None)
-    quick = polish(surface, quick_climb(surface, np.zeros(6), np.eye(6)), tries=1)
-    careful = polish(surface, climb(surface, np.zeros(6), np.eye(6)))
-    assert np.vstack(quick) == pytest.approx(np.vstack(careful), abs=1e-7)
+    X, y = rng.normal(size=(200, size)) + rng.normal(size=(200, 1)), rng.poisson(2, 200)
+    calls = []
+
+    def poisson(t):
+        calls.append(t)
+        return y @ (X @ t) - exp(X @ t).sum()
+
+    quick, quick_calls = ba.laplace(poisson, np.zeros(size)), len(calls)
+    calls.clear()
+    monkeypatch.setattr(importlib.import_module("bayesasym.laplace"), "quick_peak", lambda *_: None)
+    plain = ba.laplace(poisson, np.zeros(size))
+    assert quick_calls < len(calls) / 1.5
+    assert_fit(quick, plain.mode, plain.sd, tolerance=1e-6)
+    assert quick.root == pytest.approx(plain.root, abs=1e-6 * plain.sd.min())
+
+
+@pytest.mark.parametrize("supplied", [None, lambda t: -t])
+def test_memory_is_of_order_d_squared(supplied):
+    size = 120
+    tracemalloc.start()
+    ba.laplace(lambda t: -t @ t / 2, np.ones(size), grad=supplied)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40 * 8 * size**2
+
+
+@pytest.mark.parametrize(
+    "undefined",
+    [
+        lambda t: math.log(t),
+        lambda t: math.log1p(t - 1),
+        lambda t: math.sqrt(t),
+        lambda t: math.pow(t, 0.5),
+        lambda t: math.acosh(t + 1),
+        lambda t: math.exp(1e3 * (t <= 0)),
+        lambda t: 1 / int(t > 0),
+        lambda t: np.linalg.cholesky([[t]]),
+    ],
+)
+def test_a_domain_error_means_outside_the_support(undefined):
+    def gamma(t):
+        undefined(t[0])
+        return 2 * log(abs(t[0])) - 100 * t[0]
+
+    assert_fit(ba.laplace(gamma, [1]), [0.02], [2**0.5 / 100])
+    with pytest.raises(ValueError, match="start must be inside"):
+        ba.laplace(gamma, [-1])
+
+
+@pytest.mark.parametrize("bug", [ValueError("expected a list"), KeyError("y"), IndexError()])
+def test_any_other_exception_reaches_the_reader(bug):
+    def normal(t, limit):
+        if t[0] > limit:
+            raise bug
+        return -((t[0] - 3) ** 2) / 2
+
+    fit = ba.laplace(lambda t: normal(t, limit=5), [2.9])
+    for call in (lambda: ba.laplace(lambda t: normal(t, limit=1), [0]), fit.diagnose):
+        with pytest.raises(type(bug)) as caught:
+            call()
+        assert caught.value is bug
+
+
+@pytest.mark.parametrize("changed", [[1, 0, 1], [0, 2, 1], [0, 0, 1.001]])
+def test_later_methods_notice_a_changed_function(changed):
+    settings = np.array([0.0, 0, 1])  # a constant, a slope and a curvature
+    fit = ba.laplace(lambda t: settings @ [1, t[0] - t[1], -t @ t], [1, 1])
+    grid = ba.GridPosterior(fit)
+    settings[:] = changed
+    for call in (
+        fit.diagnose,
+        fit.corrected_mean,
+        lambda: fit.target(np.zeros((1, 2))),
+        lambda: ba.GridPosterior(fit),
+        lambda: grid.marginal([1, 1]),
+    ):
+        with pytest.raises(ValueError, match="has changed"):
+            call()
+
+
+def test_a_function_may_overwrite_its_argument():
+    def careless(t):
+        t -= [1, 2]
+        return -t @ t / 2
+
+    fit = ba.laplace(careless, [0, 0])
+    assert_fit(fit, [1, 2], [1, 1])
+    assert fit.corrected_mean() == pytest.approx([1, 2])
+
+
+@pytest.mark.parametrize(
+    ("weights", "mean"),
+    [
+        ({"b": 2, "a": 1}, 21),
+        ({"b": 2}, 20),
+        (pd.Series({"b": 2, "a": 1}), 21),
+        (pd.DataFrame({"b": [2], "a": [1]}), 21),
+        (pd.Series({"b": 2, "a": 1}).to_frame(), 21),
+        (pd.Series([2, 1]), 12),
+    ],
+)
+def test_weights_are_matched_by_label(weights, mean):
+    fit = ba.laplace(lambda t: -((t - [1, 10]) ** 2).sum() / 2, [0, 0], names=["a", "b"])
+    assert fit.marginal(weights).mean() == pytest.approx(mean)
+    assert ba.GridPosterior(fit).marginal(weights).ppf(0.5) == pytest.approx(mean)
+    rows = np.tensordot(fit.weights(weights), ba.GridPosterior(fit, along=weights).points, 1)
+    assert np.ptp(rows, axis=1) == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ({"a": 1, "c": 2}, "named 'c'"),
+        (pd.Series([1, 2], index=[1, 0]), "named '1'"),
+        (pd.Series([1, 2], index=["a", "a"]), "twice"),
+        (pd.Series({"b": np.nan, "a": 1}), r"weights\['b'\]"),
+        (pd.DataFrame({"a": [1, 2], "b": [3, 4]}), "one number"),
+    ],
+)
+def test_bad_labels_are_named(weights, message):
+    with pytest.raises(ValueError, match=message):
+        ba.laplace(lambda t: -t @ t, [1, 1], names=["a", "b"]).marginal(weights)
+
+
+def test_names_must_differ():
+    with pytest.raises(ValueError, match="must all differ"):
+        ba.laplace(lambda t: -t @ t, [1, 1], names=["a", "a"])
 
 
 @pytest.mark.parametrize("constant", [1e7, -1e9, 1e11])

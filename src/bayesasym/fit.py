@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from bayesasym.diagnosis import Diagnosis, diagnose
 from bayesasym.display import Table
-from bayesasym.inputs import Array, as_integer, as_level, as_vector
+from bayesasym.inputs import Array, as_integer, as_level, as_number, as_vector
 
 
 class Target(Protocol):
@@ -87,21 +87,38 @@ class Fit:
     def marginal(self, weights: Any) -> Any:
         """Return the normal law of ``weights @ parameters``, as a frozen SciPy distribution.
 
-        `weights` may instead be the name of one parameter.
+        `weights` may instead be the name of one parameter. A dict or a pandas Series is matched
+        to `names` by its labels, and a parameter that it leaves out has weight 0.
         """
         weights = self.weights(weights)
         return stats.norm(weights @ self.mode, np.linalg.norm(weights @ self.root))
 
     def weights(self, weights: Any) -> Array:
-        """Check the weights of a linear combination, or make those that pick a name."""
+        """Return the weights of a linear combination in the order of `names`; see `marginal`."""
         if isinstance(weights, str):
-            if weights not in self.names:
-                raise ValueError(f"No parameter is named {weights!r}; they are {self.names}.")
-            return np.eye(self.mode.size)[self.names.index(weights)]
+            weights = {weights: 1}
+        if hasattr(weights, "keys"):
+            weights = self._in_order(weights)
         vector = as_vector(weights, "weights")
         if vector.size != self.mode.size or not vector.any():
             raise ValueError(f"weights needs one entry for each of {self.names}, not all zero.")
         return vector
+
+    def _in_order(self, labelled: Any) -> Any:
+        """Arrange the entries of a dict or a pandas object by name, with 0 for those left out."""
+        if getattr(labelled, "ndim", 1) == 2:  # a data frame with one row, or one column
+            labelled = labelled.iloc[0] if len(labelled) == 1 else labelled.squeeze(axis=1)
+        keys = list(labelled.keys())
+        labels, entries = [str(key) for key in keys], [entry for _, entry in labelled.items()]
+        unknown = [label for label in labels if label not in self.names]
+        if unknown and keys == list(range(self.mode.size)):  # pandas' default labels are positions
+            return entries
+        if unknown:
+            raise ValueError(f"No parameter is named {unknown[0]!r}; they are {self.names}.")
+        by_name = dict(zip(labels, entries, strict=True))
+        if len(by_name) < len(labels):
+            raise ValueError(f"weights names a parameter twice: its labels are {labels}.")
+        return [as_number(by_name.get(name, 0), f"weights[{name!r}]") for name in self.names]
 
     def sample(self, size: int, seed: int = 0) -> Array:
         """Return `size` draws from the normal approximation, one in each row."""

@@ -1,19 +1,21 @@
 """The normal approximation to any log density."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import lapack
 
 from bayesasym.climbing.ascent import climb, slide
+from bayesasym.climbing.domain import is_domain_error
 from bayesasym.climbing.failure import explain
-from bayesasym.climbing.shortcut import quick_climb
+from bayesasym.climbing.shortcut import quick_peak
+from bayesasym.climbing.standardised import Standardised
 from bayesasym.climbing.summit import check_supplied, confirms, polish
-from bayesasym.climbing.surface import Function, Surface, describe
-from bayesasym.errors import ApproximationError
+from bayesasym.climbing.surface import Function, Peak, Surface, describe
 from bayesasym.fit import Fit
-from bayesasym.inputs import EPS, Array, as_floats, as_vector
+from bayesasym.inputs import Array, as_floats, as_vector
 
 MOST_PARAMETERS = 1000
 
@@ -21,7 +23,7 @@ MOST_PARAMETERS = 1000
 @np.errstate(all="ignore")
 def laplace(
     log_density: Function,
-    start: Any,
+    start: ArrayLike,
     grad: Function | None = None,
     hess: Function | None = None,
     names: Sequence[str] | None = None,
@@ -35,7 +37,9 @@ def laplace(
     ----------
     log_density : callable
         Takes a 1-D array and returns the log posterior, up to a constant. Outside the
-        support it may return NaN or minus infinity.
+        support it may return NaN or minus infinity, or raise an ArithmeticError, a LinAlgError
+        or a domain error from `math`. Any other exception is passed on. The fit calls it again
+        for `Fit.diagnose` and the like, and raises a ValueError if its values have changed.
     start : array_like
         A point where `log_density` is finite, with at most 1000 entries.
     grad, hess : callable, optional
@@ -61,88 +65,81 @@ def laplace(
     for name, function in (("log_density", log_density), ("grad", grad), ("hess", hess)):
         if not callable(function) and (function is not None or name == "log_density"):
             raise ValueError(f"{name} must be a function of a 1-D array, not {function!r}.")
-    point = first = _checked_start(log_density, start)
-    labels = [f"t[{i}]" for i in range(point.size)] if names is None else list(map(str, names))
-    if len(labels) != point.size:
-        raise ValueError(f"names has {len(labels)} entries, but start has {point.size}.")
-    surface, plain = Surface(log_density, grad, hess), Surface(log_density, None, None)
-    scales = np.where(point == 0, 1, np.abs(point))
+    point = as_vector(start, "start").copy()
+    if point.size > MOST_PARAMETERS:
+        raise ValueError(f"start has {point.size} entries; the most is {MOST_PARAMETERS}.")
+    labels = _read_names(names, point.size)
+    height = _starting_height(log_density, point)
+    scales = np.abs(point) + (point == 0)
 
-    proposal = (
-        None if grad or hess or point.size < 3 else quick_climb(plain, point, np.diag(scales / 100))
-    )
-    if proposal and (peak := polish(plain, proposal, tries=1)):
-        return Fit(*peak, _Standardised(plain, *peak), labels, log_peak=plain(peak[0]))
+    plain = Surface(log_density, None, None)
+    peak = None if grad or hess else quick_peak(plain, point, height, scales)
+    if peak is None:
+        peak = _newton_peak(Surface(log_density, grad, hess), plain, point, scales)
+    root = _lower_triangular(peak.root)
+    return Fit(peak.mode, root, Standardised(plain, peak.mode, root), labels, log_peak=peak.height)
 
-    for _ in range(6):
-        summit = climb(surface, point, np.diag(scales / 100))
+
+def _newton_peak(surface: Surface, plain: Surface, start: Array, scales: Array) -> Peak:
+    """Find the peak by Newton's method, or raise the error that says why there is none.
+
+    `surface` has the reader's derivatives, if any, and `plain` has none.
+    """
+    point, basis = start, np.diag(scales / 100)
+    for _ in range(6):  # each new attempt follows a search along the edge of the support
+        summit = climb(surface, point, basis)
         peak = polish(surface, summit)
-        if (grad or hess) and not (peak and confirms(plain, *peak)):
-            summit = climb(plain, summit.point, np.diag(scales / 100))
+        if (surface.grad or surface.hess) and not (peak and confirms(plain, peak)):
+            summit = climb(plain, summit.point, basis)
             if peak := polish(plain, summit):
-                check_supplied(surface, *peak)
+                check_supplied(surface, peak)
         if not (peak or summit.walled()):  # a narrow, curved valley needs shorter steps
             peak = polish(
                 plain, climb(plain, summit.point, summit.basis, enough=1e-10, fineness=1e-4)
             )
         if peak:
-            return Fit(*peak, _Standardised(plain, *peak), labels, log_peak=plain(peak[0]))
+            return peak
         if not summit.walled():
             break
         point = slide(plain, summit, np.maximum(scales, np.abs(summit.point)) / 4)
         if not plain(point) > summit.height + 1e-6:
             break
-    explain(plain, summit, first)
+    explain(plain, summit, start)
 
 
-def _checked_start(log_density: Function, start: Any) -> Array:
-    point = as_vector(start, "start").copy()
-    if point.size > MOST_PARAMETERS:
-        raise ValueError(f"start has {point.size} entries; the most is {MOST_PARAMETERS}.")
-    height = as_floats(log_density(point.copy()), "log_density(start)")
+def _lower_triangular(root: Array) -> Array:
+    """Return the Cholesky root, which does not depend on the path that the search took."""
+    lower = lapack.dgeqrf(root.T)[0].T
+    for i in range(len(lower)):
+        lower[i, i + 1 :] = 0  # LAPACK keeps its reflections here
+    return lower * np.sign(lower.diagonal())
+
+
+def _read_names(names: Sequence[str] | None, size: int) -> list[str]:
+    if names is None:
+        return [f"t[{i}]" for i in range(size)]
+    labels = [names] if isinstance(names, str) and size == 1 else [str(name) for name in names]
+    if len(labels) != size:
+        raise ValueError(f"names has {len(labels)} entries, but start has {size}.")
+    if len(set(labels)) < size:
+        raise ValueError(f"names must all differ, but they are {labels}.")
+    return labels
+
+
+def _starting_height(log_density: Function, start: Array) -> float:
+    outside = "start must be inside the support, but log_density({}) {}."
+    try:
+        value = log_density(start.copy())
+    except (ValueError, ArithmeticError) as error:
+        if is_domain_error(error):
+            raise ValueError(outside.format(describe(start), f"raised {error!r}")) from error
+        raise
+    height = as_floats(value, "log_density(start)")
     if height.size != 1:
         raise ValueError(
             f"log_density must return one number, but returned shape {height.shape}. "
             "Sum it over the observations."
         )
-    if not np.isfinite(height):
-        raise ValueError(
-            f"start must be inside the support, but log_density({describe(point)}) is "
-            f"{height.item()}."
-        )
-    return point
-
-
-@dataclass(frozen=True)
-class _Standardised:
-    """A reader's log density as the `Target` of a fit."""
-
-    surface: Surface
-    mode: Array
-    root: Array
-
-    @np.errstate(all="ignore")
-    def __call__(self, z: Array) -> Array:
-        return np.array([self.surface(point) for point in self.mode + z @ self.root.T])
-
-    def third_derivatives(self) -> Array:
-        axes = np.eye(self.mode.size)
-        height = abs(self.surface(self.mode))
-
-        def trace(z: Array, step: float) -> float:
-            around = self(z + step * np.vstack([axes, -axes])) - self(z[None])
-            return float(around.sum()) / step**2
-
-        def estimate(step: float) -> Array:
-            slopes = [trace(step * e, step) - trace(-step * e, step) for e in axes]
-            return np.array(slopes) / (2 * step)
-
-        step = max(0.02, 2 * (EPS * height) ** 0.2)
-        with np.errstate(invalid="ignore"):
-            third = (4 * estimate(step / 2) - estimate(step)) / 3
-        if not np.isfinite(third).all():
-            raise ApproximationError(
-                "The mode is too near the edge of the support for a correction to mean anything. "
-                "Change to an unbounded parameter, or use the exact Posterior."
-            )
-        return third
+    if not math.isfinite(height.item()):
+        raise ValueError(outside.format(describe(start), f"is {height.item()}"))
+    return height.item()

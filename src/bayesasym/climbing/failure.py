@@ -29,6 +29,13 @@ def explain(surface: Surface, summit: Summit, start: Array) -> NoReturn:
     )
     if bend > 0.5:
         raise rounding
+    if _is_funnel(surface, summit, start):
+        limit = ", as far as the edge of where it can be computed" if at_edge else ""
+        raise (BoundaryError if at_edge else ApproximationError)(
+            f"The log density rises into an ever narrower funnel near {where}{limit}, so no mode "
+            "describes the posterior. This happens when a scale can shrink to zero, as in a "
+            "hierarchical model. Integrate out the parameters that it scales, or use MCMC."
+        )
     if not at_edge:
         _check_level_directions(surface, summit, start, floor)
     steps = 4 * summit.basis[:, np.abs(summit.basis).max(axis=0) < 1e30]
@@ -48,6 +55,16 @@ def explain(surface: Surface, summit: Summit, start: Array) -> NoReturn:
         f"The peak at {where} is not quadratic: it has a flat top, a corner or a spike, or the "
         "function is noisy there. No normal curve fits it; use the exact Posterior, or MCMC."
     )
+
+
+def _is_funnel(surface: Surface, summit: Summit, start: Array) -> bool:
+    """Say whether the search stalled because the peak narrowed until rounding stopped it."""
+    sizes = np.maximum(np.abs(summit.point), np.abs(start) + (start == 0))
+    steps = np.diag(1e-9 * sizes)  # far below any width that a peak could be measured with
+    drops = summit.height - surface.both_ways(summit.point, steps)
+    at_start = np.abs((surface(start) - surface.both_ways(start, steps)).sum(axis=1))
+    narrow = np.isfinite(drops).all(axis=1) & (drops.min(axis=1) > standard_bend(summit.height))
+    return bool((narrow & (at_start < 1e-6 * drops.sum(axis=1))).any())
 
 
 def _runs_off(surface: Surface, point: Array, start: Array, floor: float) -> bool:

@@ -1,17 +1,15 @@
 """Decide whether a climb ended at a round peak, and measure it if so."""
 
-from typing import Any
-
 import numpy as np
 
 from bayesasym.climbing.ascent import Summit
-from bayesasym.climbing.surface import Surface, standard_bend
+from bayesasym.climbing.surface import Peak, Surface, standard_bend
 from bayesasym.inputs import EPS, Array
 
 MOST_ELONGATED = 1e10  # ratio of the longest to the shortest axis, after rescaling parameters
 
 
-def polish(surface: Surface, summit: Summit, tries: int = 40) -> tuple[Array, Array] | None:
+def polish(surface: Surface, summit: Summit) -> Peak | None:
     """Return the mode and a root of the covariance, or None if the peak is not round.
 
     Derivatives at two step lengths are extrapolated to length zero. If the two disagree,
@@ -20,7 +18,7 @@ def polish(surface: Surface, summit: Summit, tries: int = 40) -> tuple[Array, Ar
     point, basis, height = summit.point, summit.basis, summit.height
     shrunk, previous = np.abs(summit.rises.sum(axis=1)).min() < standard_bend(height) / 100, None
     jitters = np.ones(1)
-    for _ in range(tries if basis.any(axis=0).all() else 0):
+    for _ in range(40 if basis.any(axis=0).all() else 0):
         rounding = EPS * max(abs(height), 1)
         coarse, fine = (_average(surface, point, basis, k * jitters) for k in (1, 2))
         gradient, curvature = ((4 * f - c) / 3 for f, c in zip(fine, coarse, strict=True))
@@ -53,7 +51,7 @@ def polish(surface: Surface, summit: Summit, tries: int = 40) -> tuple[Array, Ar
             and np.abs(whiten @ step).max() < 0.01
         )
         if values[0] > 0 and steady and (short or np.array_equal(moved, point)):
-            return moved, _lower_triangular(root)
+            return Peak(moved, root, surface(moved))
         if np.abs(step).max() > 1:
             return None
         point, height, previous = moved, surface(moved), curvature
@@ -63,12 +61,6 @@ def polish(surface: Surface, summit: Summit, tries: int = 40) -> tuple[Array, Ar
 def _size(change: Array, whiten: Array) -> float:
     """Measure a change in the curvature relative to the curvature itself."""
     return float(np.abs(whiten.T @ change @ whiten).max())
-
-
-def _lower_triangular(root: Array) -> Array:
-    """Return the Cholesky root, which does not depend on the path that the climb took."""
-    upper: Any = np.linalg.qr(root.T, mode="r")
-    return upper.T * np.sign(upper.diagonal())
 
 
 def _average(surface: Surface, point: Array, basis: Array, divisors: Array) -> list[Array]:
@@ -95,9 +87,9 @@ def _measure(
     return gradient @ change, change.T @ curvature @ change
 
 
-def confirms(plain: Surface, mode: Array, root: Array) -> bool:
+def confirms(plain: Surface, peak: Peak) -> bool:
     """Say whether the function's own values agree with a peak found from supplied derivatives."""
-    height = plain(mode)
+    mode, root, height = peak
     length = standard_bend(height) ** 0.5
     oblique = np.cos(np.arange(mode.size) + 1)
     steps = length * np.column_stack([root, root @ oblique / np.linalg.norm(oblique)])
@@ -106,9 +98,10 @@ def confirms(plain: Surface, mode: Array, root: Array) -> bool:
     return bool(np.abs(errors).max() < 1e-3)
 
 
-def check_supplied(surface: Surface, mode: Array, root: Array) -> None:
+def check_supplied(surface: Surface, peak: Peak) -> None:
     """Raise if a reader's derivatives disagree with a peak found from the function alone."""
-    height, length = surface(mode), 1e-4
+    mode, root, height = peak
+    length = 1e-4
     rises = np.full((mode.size, 2), -(length**2) / 2)
     for name, alone in (("grad", (surface.grad, None)), ("hess", (None, surface.hess))):
         if any(alone):

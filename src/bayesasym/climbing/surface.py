@@ -4,15 +4,25 @@ A difference quotient is accurate only if its step suits the function's own scal
 are the columns of a `basis`, each stretched until the function bends by a set amount over it.
 """
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesasym.climbing.domain import is_domain_error
 from bayesasym.inputs import EPS, Array, as_finite
 
 FARTHEST = 1e100
 Function = Callable[[Array], Any]
+
+
+class Peak(NamedTuple):
+    """A mode, a root of the covariance there, and the log density there."""
+
+    mode: Array
+    root: Array
+    height: float
 
 
 class Surface:
@@ -23,36 +33,46 @@ class Surface:
 
     def __call__(self, point: Array) -> float:
         """Evaluate at one point."""
-        try:
-            value = self._log_density(point.copy())
-        except (ValueError, ArithmeticError):  # what math.log and math.exp do in place of NaN
-            return -np.inf
-        value = float(value) if isinstance(value, float) else np.asarray(value, float).item()
-        return value if -np.inf < value < np.inf else -np.inf
+        return self._evaluate(point.copy())
+
+    def at_rows(self, points: Array) -> Array:
+        """Evaluate at each row of a scratch array, which the reader's function may overwrite."""
+        return np.array([self._evaluate(point) for point in points])
 
     def both_ways(self, point: Array, steps: Array) -> Array:
         """Evaluate one step forward and one step back, for each column of `steps`."""
-        ends = point + np.stack([steps.T, -steps.T], axis=1)
-        return np.array([self(end) for end in ends.reshape(-1, point.size)]).reshape(-1, 2)
+        return self.at_rows(point + np.concatenate([steps.T, -steps.T])).reshape(2, -1).T
+
+    def _evaluate(self, point: Array) -> float:
+        try:
+            value = self._log_density(point)
+        except (ValueError, ArithmeticError) as error:
+            if is_domain_error(error):
+                return -math.inf
+            raise
+        value = float(value) if isinstance(value, float) else np.asarray(value, float).item()
+        return value if math.isfinite(value) else -math.inf
 
     def calibrate(
-        self, point: Array, height: float, basis: Array, bend: float
+        self, point: Array, height: float, basis: Array, bend: float, slack: float = 4
     ) -> tuple[Array, Array]:
-        """Stretch each column until the second difference over it is near `bend` in size.
+        """Stretch each column until its second difference is within a factor `slack` of `bend`.
 
         Return the new basis, and the rise one step forward and one step back along each column.
         """
-        found = [self._stretch(point, height, column, bend) for column in basis.T]
+        found = [self._stretch(point, height, column, bend, slack) for column in basis.T]
         return np.array([f[0] for f in found]).T, np.array([f[1] for f in found])
 
-    def _stretch(self, point: Array, height: float, step: Array, bend: float) -> tuple[Array, Any]:
+    def _stretch(
+        self, point: Array, height: float, step: Array, bend: float, slack: float
+    ) -> tuple[Array, Any]:
         short, long, length = 0.0, np.inf, 1.0
         best = (step * 0, (0.0, 0.0))
         for _ in range(100):
             exact = (point + length * step) - point  # the step that rounding lets us take
-            rise = (self(point + exact) - height, self(point - exact) - height)
+            rise = (self._evaluate(point + exact) - height, self._evaluate(point - exact) - height)
             size = abs(rise[0] + rise[1])
-            if bend / 4 <= size <= 4 * bend:
+            if bend / slack <= size <= slack * bend:
                 return exact, rise
             if size < bend:
                 short, best = length, (exact, rise)
@@ -85,12 +105,13 @@ class Surface:
                 for steps in (-basis / 2, basis / 2)
             )
             return gradient, (back - forward + (back - forward).T) / 2
-        i, j = np.triu_indices(size, 1)
-        # Half steps keep these points inside any convex support that holds the full steps.
         diagonal = -rises.sum(axis=1)
-        mixed = 2 * height - self.both_ways(point, (basis[:, i] + basis[:, j]) / 2).sum(axis=1)
         curvature = np.diag(diagonal)
-        curvature[i, j] = curvature[j, i] = 2 * mixed - (diagonal[i] + diagonal[j]) / 2
+        for i in range(1, size):  # a row at a time, so that memory is of order d^2
+            # Half steps keep these points inside any convex support that holds the full steps.
+            forward, back = self.both_ways(point, (basis[:, :i] + basis[:, i, None]) / 2).T
+            mixed = 2 * (2 * height - forward - back) - (diagonal[:i] + diagonal[i]) / 2
+            curvature[i, :i] = curvature[:i, i] = mixed
         return gradient, np.where(np.isfinite(curvature), curvature, 0)
 
     @staticmethod
