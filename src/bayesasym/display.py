@@ -9,13 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from bayesasym.inputs import as_vector, require
+from bayesasym.inputs import as_vector, check_same_index, require
 
 __all__ = ["Table", "expect_error", "slope"]
+
+DEFAULT_FORMAT = "#.4g"
+# Pandoc's rule for dollars, under which "$5 to $10" is text.
+_TEX = r"(?<!\\)\$(?=\S)(?:\\.|[^\\$])+(?<=\S)\$(?!\d)"
+# Stars mark emphasis only around whole words, so "age*dose*sex" is text.
+_EMPHASIS = r"(?<![\w*\\])(?P<stars>\*{1,3})(?=[^\s*])(?P<words>[^*]*[^\s*])(?P=stars)(?![\w*])"
+_MARKUP = re.compile(rf"(?P<tex>{_TEX})|{_EMPHASIS}|[\\`*_\[\]<|&$~@]")
+# TeX's names for the characters that would open an HTML tag or end a cell.
+_TEX_NAMES = {"<": r"\lt ", "|": r"\vert ", r"\|": r"\Vert "}
 
 
 class Table:
     """Columns of numbers or text, shown as a table in Jupyter and in the book.
+
+    Text may hold ``$TeX$``, ``*emphasis*`` and ``**bold**``. Everything else is shown as typed.
 
     Parameters
     ----------
@@ -33,24 +44,29 @@ class Table:
     """
 
     def __init__(
-        self, columns: Mapping[str, Iterable[Any]], formats: str | Mapping[str, str] = "#.4g"
+        self,
+        columns: Mapping[str, Iterable[object]],
+        formats: str | Mapping[str, str] = DEFAULT_FORMAT,
     ) -> None:
-        chosen = dict.fromkeys(columns, formats) if isinstance(formats, str) else formats
-        cells = [
-            [heading, *(_cell(entry, chosen.get(heading, "#.4g")) for entry in entries)]
-            for heading, entries in columns.items()
-        ]
-        self.rows = list(zip(*cells, strict=True))
+        check_same_index(**{f"column {name!r}": entries for name, entries in columns.items()})
+        self.rows = _text_rows(columns.items(), formats)
 
     @classmethod
     def from_rows(
         cls,
         headings: Iterable[str],
-        rows: Iterable[Iterable[Any]],
-        formats: str | Mapping[str, str] = "#.4g",
+        rows: Iterable[Iterable[object]],
+        formats: str | Mapping[str, str] = DEFAULT_FORMAT,
     ) -> "Table":
-        """Build a table from its headings and its rows."""
-        return cls(dict(zip(headings, zip(*rows, strict=True), strict=True)), formats)
+        """Build a table from its headings and its rows. A heading may be repeated."""
+        head, body = list(headings), [list(row) for row in rows]
+        for i, row in enumerate(body):
+            if len(row) != len(head):
+                raise ValueError(f"rows[{i}] has {len(row)} entries, for {len(head)} headings.")
+        columns = [(heading, [row[j] for row in body]) for j, heading in enumerate(head)]
+        table = cls.__new__(cls)  # the constructor's mapping could not hold a heading twice
+        table.rows = _text_rows(columns, formats)
+        return table
 
     def __repr__(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
@@ -72,10 +88,36 @@ class Table:
         return "\n".join([head, "|--:" * len(self.rows[0]) + "|", *body])
 
 
-def _cell(entry: Any, specification: str) -> str:
-    if isinstance(entry, float | np.floating):
-        return format(entry, "z" + specification).removesuffix(".")
-    return str(entry)
+def _text_rows(
+    columns: Iterable[tuple[str, Iterable[object]]], formats: str | Mapping[str, str]
+) -> list[tuple[str, ...]]:
+    """Format each pair of a heading and its entries, and return the rows, headings first."""
+    if not (isinstance(formats, str) or hasattr(formats, "get")):
+        raise ValueError(f"formats must be a string or a mapping from headings, not {formats!r}.")
+    cells = []
+    for heading, entries in columns:
+        chosen = formats if isinstance(formats, str) else formats.get(heading, DEFAULT_FORMAT)
+        cells.append([str(heading), *(_cell(entry, chosen, heading) for entry in entries)])
+    if not cells:
+        raise ValueError("A table needs at least one column.")
+    if len(set(map(len, cells))) > 1:
+        lengths = ", ".join(f"{column[0]!r} has {len(column) - 1}" for column in cells)
+        raise ValueError(f"The columns must have equally many entries, but {lengths}.")
+    return list(zip(*cells, strict=True))
+
+
+def _cell(entry: object, specification: str, heading: str) -> str:
+    if not isinstance(entry, float | np.floating):
+        return str(entry)
+    try:
+        # The option z, which follows any alignment and sign, turns -0.00 into 0.00.
+        unsigned_zero = re.sub(r"^((?:.?[<>=^])?[-+ ]?)z?", r"\1z", specification)
+        return format(entry, unsigned_zero).removesuffix(".")
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"The format {specification!r} for column {heading!r} is not a format for floats, "
+            "such as '.3f' or '.2e'."
+        ) from error
 
 
 def _markdown(cell: str) -> str:
@@ -83,7 +125,17 @@ def _markdown(cell: str) -> str:
         return f"${_power_of_ten(cell)}$"
     if re.fullmatch(r"-[\d.]+", cell):
         return cell.replace("-", "\N{MINUS SIGN}")
-    return cell.replace("<", r"\<").replace("|", r"\|")
+    return _MARKUP.sub(_escape, " ".join(cell.splitlines()))
+
+
+def _escape(match: re.Match[str]) -> str:
+    """Keep TeX and emphasis, and put a backslash before any other mark that Markdown reads."""
+    if match["tex"]:
+        tex = re.sub(r"\\[\\|]|[<|]", lambda mark: _TEX_NAMES.get(mark[0], mark[0]), match["tex"])
+        return tex[:-1].rstrip() + "$"
+    if match["stars"]:
+        return match["stars"] + _MARKUP.sub(_escape, match["words"]) + match["stars"]
+    return "\\" + match[0]
 
 
 def _power_of_ten(text: str) -> str:
@@ -117,9 +169,10 @@ def slope(sizes: Any, errors: Any) -> float:
     >>> round(slope([10, 100, 1000], [3e-2, 3e-4, 3e-6]), 6)
     -2.0
     """
+    check_same_index(sizes=sizes, errors=errors)
     across, up = as_vector(sizes, "sizes"), as_vector(errors, "errors")
-    require(across > 0, across, "sizes", "be positive")
-    require(up != 0, up, "errors", "be non-zero")
+    require(across > 0, across, "sizes", "be positive", source=sizes)
+    require(up != 0, up, "errors", "be non-zero", source=errors)
     if across.size != up.size or np.ptp(across) == 0:
         raise ValueError("sizes and errors must be equally long, with two different sizes or more.")
     return float(np.polyfit(np.log(across), np.log(np.abs(up)), 1)[0])

@@ -7,6 +7,9 @@ from io import BytesIO
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
 
 MOST_FRAMES = 100
 
@@ -26,7 +29,8 @@ class Slider:
     Parameters
     ----------
     draw : callable
-        Draws one Matplotlib figure.
+        Draws one Matplotlib figure. If pyplot did not make the figure for this call, `draw`
+        must return it, or one of its axes.
     values : iterable
         At most 100 values.
     label : str
@@ -81,8 +85,30 @@ class Slider:
 
 
 def _render(draw: Callable[[Any], Any], value: Any) -> bytes:
-    draw(value)
-    figure, picture = plt.gcf(), BytesIO()
-    figure.savefig(picture, format="png", facecolor="white", metadata={"Software": None})
-    plt.close(figure)
-    return picture.getvalue()
+    """Return the frame as a PNG, and leave open just the figures that were open before."""
+    already_open = set(plt.get_fignums())
+    try:
+        if already_open:
+            plt.figure()  # or else plt.plot would draw on one of them
+        figure = _returned_figure(draw(value)) or plt.gcf()
+        if len(figure.get_children()) == 1:  # its background alone
+            raise ValueError(
+                f"draw({value!r}) left no figure to show. Return the Figure from draw, "
+                "and do not call plt.show() or plt.close() there."
+            )
+        picture = BytesIO()
+        figure.savefig(picture, format="png", facecolor="white", metadata={"Software": None})
+        return picture.getvalue()
+    finally:
+        for number in set(plt.get_fignums()) - already_open:
+            plt.close(number)
+
+
+def _returned_figure(result: object) -> Figure | None:
+    """Find the figure behind a result such as ``fig``, ``fig, ax``, axes or a list of lines."""
+    if isinstance(result, list | tuple | np.ndarray):
+        parts = result.flat if isinstance(result, np.ndarray) else result
+        return next(filter(None, map(_returned_figure, parts)), None)
+    if isinstance(result, Artist) and result.figure is not None:
+        return result.figure.figure  # a subfigure's figure is the whole one
+    return None
