@@ -1,9 +1,11 @@
 """Write out the book's sources, with or without the solutions."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 # A wheel carries the sources inside the package. A checkout has them at its root.
 _PACKED = Path(__file__).parent / "sources"
@@ -18,12 +20,40 @@ def copy_book(folder: Path, solutions: bool = True) -> list[Path]:
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with path.open("xb") as file:
-                file.write(content)
+            _create(path, content)
         except FileExistsError:
             if not path.is_file() or path.read_bytes() != content:
                 differing.append(path)
     return differing
+
+
+def _create(path: Path, content: bytes) -> None:
+    """Make a new file that appears whole or not at all, or raise FileExistsError."""
+    if os.path.lexists(path):
+        raise FileExistsError(path)
+    draft = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            os.link(draft, path)  # unlike a rename, it fails if the name has been taken meanwhile
+        except FileExistsError:
+            raise
+        except OSError:  # some file systems, such as a memory stick's, have no hard links
+            _claim_and_rename(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _claim_and_rename(draft: Path, path: Path) -> None:
+    path.touch(exist_ok=False)
+    try:
+        draft.replace(path)
+    finally:
+        if draft.exists():  # so the path is still our empty claim
+            path.unlink()
 
 
 def _files(solutions: bool) -> Iterator[tuple[Path, bytes]]:

@@ -1,3 +1,7 @@
+import errno
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
@@ -43,6 +47,60 @@ def test_edited_files_are_named_and_left_alone(tmp_path):
     )
     assert [path.read_text() for path in edited] == ["my work"] * 2
     assert deleted.exists()
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def no_links(*_):
+    raise OSError(errno.EPERM, "Operation not permitted")
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a limit on the size of a file")
+@pytest.mark.parametrize("response", ["SIG_IGN", "SIG_DFL"], ids=["disk full", "killed"])
+def test_a_copy_that_stops_within_a_file_can_be_finished(tmp_path, response):
+    program = f"""
+import resource, signal, sys
+from bayesasym.__main__ import main
+signal.signal(signal.SIGXFSZ, signal.{response})
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+main(["copy", sys.argv[1]])
+"""
+    command = [sys.executable, "-B", "-c", program, tmp_path]
+    assert subprocess.run(command, capture_output=True, check=False).returncode
+    assert (tmp_path / "_toc.yml").exists()
+    main(["copy", str(tmp_path)])
+    assert all((tmp_path / name).read_bytes() == (ROOT / name).read_bytes() for name in CHAPTERS)
+
+
+def test_a_file_system_without_hard_links(tmp_path, monkeypatch):
+    main(["copy", str(tmp_path / "disk")])
+    monkeypatch.setattr(os, "link", no_links)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            main(["copy", str(tmp_path / "stick")])
+    assert not contents(tmp_path / "stick")
+    main(["copy", str(tmp_path / "stick")])
+    assert contents(tmp_path / "stick") == contents(tmp_path / "disk")
+
+
+@pytest.mark.parametrize("link", [os.link, no_links])
+def test_a_file_saved_during_the_copy_is_left_alone(tmp_path, monkeypatch, link):
+    def save_first(draft, path):
+        path.write_text("my work")
+        link(draft, path)
+
+    monkeypatch.setattr(os, "link", save_first)
+    with pytest.raises(SystemExit, match="left alone"):
+        main(["copy", str(tmp_path)])
+    assert set(contents(tmp_path).values()) == {b"my work"}
 
 
 def test_a_file_in_place_of_the_folder(tmp_path):
