@@ -10,10 +10,12 @@ import numpy as np
 import pytest
 from nbval.plugin import IPyNbCell
 from PIL import Image
+from scipy import ndimage
 
-# Two pixels differ if some colour differs by more than this, out of 255. Antialiasing and
-# rounding stay far below it; a moved line or a changed label does not.
-SHADE = 48
+# How far a colour may change, out of 255. At an edge, antialiasing stays far below EDGE_SHADE;
+# a moved line or a changed label does not. Away from edges, only rounding can change it.
+EDGE_SHADE = 48
+FLAT_SHADE = 2
 STRAY_PIXELS = 4
 EMBEDDED_PNG = re.compile(r"data:image/png;base64,([\w+/=]+)")
 
@@ -31,11 +33,21 @@ def figures(outputs: list[Any]) -> list[np.ndarray]:
     return [pixels(encoded) for encoded in found]
 
 
+def contrast(picture: np.ndarray) -> np.ndarray:
+    """Return the range of each colour within two pixels, which is as far as antialiasing acts."""
+    return ndimage.morphological_gradient(picture, size=(5, 5, 1))
+
+
 def same_picture(first: np.ndarray, second: np.ndarray) -> bool:
     if first.shape != second.shape:
         return False
-    change = np.abs(first - second).max(axis=-1)
-    return (change > SHADE).sum() <= STRAY_PIXELS and change.mean() < 0.5
+    change = np.abs(first - second)
+    if not change.any():
+        return True
+    # An edge that is in only one of the pictures excuses nothing.
+    allowed = np.minimum(contrast(first), contrast(second)).clip(FLAT_SHADE, EDGE_SHADE)
+    differing = (change > allowed).any(axis=-1)
+    return differing.sum() <= STRAY_PIXELS and change.max(axis=-1).mean() < 0.5
 
 
 @pytest.hookimpl(wrapper=True)

@@ -17,6 +17,10 @@ from PIL import Image
 
 ROOT = Path(__file__).parents[2]
 PLOT = "plt.plot([0, 1, 2], [0, 1, 0.5]); plt.ylim(0, 1); plt.show()"
+SHADED = PLOT.replace(
+    "plt.show", "plt.fill([1, 1.1, 1.1, 1], [0.1, 0.1, 0.2, 0.2], '1.0'); plt.show"
+)
+RULED = PLOT.replace("plt.show", "plt.axhline(0.1, color='1.0', linewidth=0.8); plt.show")
 SLIDER = "Slider(lambda k: plt.plot([0, 1], [0, k]), [1, 2], 'k', 'A line')"
 
 
@@ -40,6 +44,18 @@ CELLS = {
     "other antialiasing": (PLOT, jitter, None),
     "digit": ("print(0.123456)", edit("456", "457"), "outputs differ"),
     "figure": (PLOT, edit("0.5", "0.51"), "figure differs"),
+    "grey region appears": (SHADED, edit("'1.0'", "'0.97'"), "figure differs"),
+    "grey region vanishes": (
+        SHADED.replace("'1.0'", "'0.92'"),
+        edit("'0.92'", "'1.0'"),
+        "figure differs",
+    ),
+    "grey line appears": (RULED, edit("'1.0'", "'0.92'"), "figure differs"),
+    "edge moved by a twentieth of a pixel": (
+        PLOT.replace("plt.show", "plt.fill([1, 2, 2], [0.1, 0.1, 0.3], '0.92'); plt.show"),
+        edit("0.3]", "0.30015]"),
+        None,
+    ),
     "hidden frame": (SLIDER, edit("[0, k]", "[0, k * k]"), "figure differs"),
     "unexecuted": ("1", lambda cell: cell.update(execution_count=None, outputs=[]), "unexecuted"),
     "warning": (
