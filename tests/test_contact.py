@@ -1,7 +1,7 @@
 from math import inf
 
 import pytest
-from sympy import Piecewise, cos, exp, log, pi, sin
+from sympy import E, Max, Min, Piecewise, cos, exp, expand, log, pi, sin, tan
 
 import bayesasym as ba
 from bayesasym import theta
@@ -18,6 +18,23 @@ from bayesasym.priors import Beta, FlatContact, Gamma, PolynomialContact, Unifor
         (ba.Prior(1 + cos(theta), (-pi, pi)), 2, 2, None),
         (ba.Prior((1 - 9 * theta**2) ** 3.0, (-1 / 3, 1 / 3)), 3, 3, None),
         (ba.Prior((1 - (theta / 0.3) ** 2) ** 3, (-0.3, 0.3)), 3, 3, None),
+        (PolynomialContact(6, (0, 1 / 3)), 5, 5, None),
+        (PolynomialContact(13, (1 / 7, 2**0.5)), 12, 12, None),
+        (PolynomialContact(3, (1e6 + 0.1, 1e6 + 0.3)), 2, 2, None),
+        (FlatContact((0.1 + 0.2, 2 / 3)), inf, inf, None),
+        (ba.Prior((2 - theta**2) ** 3, (-(2**0.5), 2**0.5)), 3, 3, None),
+        (ba.Prior((log(theta) * (1 - log(theta))) ** 3, (1, E)), 3, 3, None),
+        (ba.Prior(expand((theta - 0.1) ** 3 * (0.7 - theta) ** 3), (0.1, 0.7)), 3, 3, None),
+        (ba.Prior((theta - sin(theta)) * (1 - theta) ** 3, (0, 1)), 3, 3, None),
+        (ba.Prior((theta**2 + theta**2.01) * (1 - theta) ** 2, (0, 1)), 2, 2, None),
+        (ba.Prior(Max(0, 1 - theta**2) ** 3, (-1, 1)), 3, 3, None),
+        (ba.Prior(exp(-(tan(theta) ** 2)), (-pi / 2, pi / 2)), inf, inf, None),
+        (ba.Prior(exp(-(log(theta / (1 - theta)) ** 2)), (0, 1)), inf, inf, None),
+        (ba.Prior((1 + cos(theta)) * (1.001 + cos(7 * theta)), (-pi, pi)), 2, 2, None),
+        (ba.Prior(1 + cos(3 * theta), (-pi, pi)), 2, 2, "zero"),
+        (ba.Prior(Min(theta, 1 - theta) ** 3, (0, 1)), 3, 3, "corner"),
+        (ba.Prior(exp(-exp(exp(1 / theta))), (0, 1)), inf, 0, "differ"),
+        (ba.Prior(1 - exp(-(theta**1.5)), (0, 1)), 1.5, 0, "differ"),
         (Uniform(), 0, 0, "whole number"),
         (Beta(0.5, 0.5), -0.5, -0.5, "whole number"),
         (Beta(3.5, 3.5), 2.5, 2.5, "whole number"),
@@ -39,6 +56,11 @@ def test_orders_and_classes(prior, lower, upper, obstacle):
     found = ba.contact(prior)
     assert (found.lower, found.upper) == (lower, upper)
     assert found.obstacle is None if obstacle is None else obstacle in found.obstacle
+
+
+def test_an_endless_oscillation_is_refused():
+    with pytest.raises(ba.ApproximationError, match="no order of contact at theta = 0"):
+        ba.contact(ba.Prior(theta**3 * (2 + sin(1 / theta)), (0, 1)))
 
 
 def test_which_theorems_cover_a_prior():

@@ -6,7 +6,9 @@ from math import ceil, inf
 import numpy as np
 import sympy as sp
 
-from bayesasym.expressions import evaluate, exact_number, special_points, theta
+from bayesasym.end_behaviour import order_at
+from bayesasym.expressions import evaluate, special_points, theta
+from bayesasym.inputs import Array
 from bayesasym.prior import Prior
 
 
@@ -61,16 +63,15 @@ def contact(prior: Prior) -> Contact:
     Examples
     --------
     >>> import bayesasym as ba
-    >>> contact(ba.priors.PolynomialContact(6))
+    >>> ba.contact(ba.priors.PolynomialContact(6))
     Contact of order 5 at the lower end and 5 at the upper.
     The bound (G 5.9) holds for orders up to 2.
     Ghosh's Theorems 5.1a-d do not cover it.
     """
     if not isinstance(prior, Prior):
         raise ValueError(f"prior must be a Prior, not a {type(prior).__name__}.")
-    density = prior.density.xreplace({f: _recover(float(f)) for f in prior.density.atoms(sp.Float)})
     (lower, pure_below), (upper, pure_above) = (
-        _order_at(density, end, inwards) if np.isfinite(end) else (None, True)
+        order_at(prior.density, end, inwards) if np.isfinite(end) else (None, True)
         for end, inwards in zip(prior.support, (1, -1), strict=True)
     )
     obstacle: str | None
@@ -87,37 +88,29 @@ def contact(prior: Prior) -> Contact:
     return Contact(lower, upper, obstacle)
 
 
-def _recover(value: float) -> sp.Expr:
-    """Return the simple number, such as 1/9 or pi, that a float stands for."""
-    simple = sp.nsimplify(value, [sp.pi], tolerance=1e-15 * abs(value) or None)
-    return simple if abs(float(simple) - value) <= 1e-15 * abs(value) else exact_number(value)
-
-
-def _order_at(density: sp.Expr, end: float, inwards: int) -> tuple[float, bool]:
-    """Return the limit of log density over log distance, and whether the power is all there is."""
-    distance = sp.Dummy("distance", positive=True)
-    near = density.subs(theta, _recover(end) + inwards * distance)
-    tiny = {distance: sp.Rational(1, 10**12)}
-    near = near.replace(sp.Piecewise, lambda *pieces: next(v for v, c in pieces if c.subs(tiny)))
-    near = near.replace(sp.Abs, lambda u: u * sp.sign(u.subs(tiny)))
-    order = sp.limit(distance * near.diff(distance) / near, distance, 0) if near else sp.oo
-    if not (order.is_extended_real and order.is_number) or isinstance(order, sp.AccumBounds):
-        raise ValueError(f"The prior has no order of contact at theta = {end:g}.")
-    if order.is_infinite:
-        return float(order), True
-    constant = sp.limit(near / distance**order, distance, 0)
-    return float(order), bool(constant.is_finite and constant.is_positive)
-
-
+@np.errstate(all="ignore")
 def _fault_inside(prior: Prior) -> str | None:
     lower, upper = prior.support
-    peaks, corners = (np.array(roots, float) for roots in special_points(prior.density))
-    if ((corners > lower) & (corners < upper)).any():
+    # A switch that is meant to lie at an end may be rounded to just inside it.
+    margin = 1e-14 * max(abs(lower), abs(upper))
+    corners = np.array(special_points(prior.density)[1], float)
+    if ((corners > lower + margin) & (corners < upper - margin)).any():
         return "it has a corner or a jump inside its support"
-    bases = [factor.as_base_exp()[0] for factor in sp.Mul.make_args(prior.density)]
     points = np.linspace(lower, upper, 2001)[1:-1]
+    bases = [factor.as_base_exp()[0] for factor in sp.Mul.make_args(prior.density)]
     changes_sign = any(np.ptp(np.sign(evaluate(base, theta, points))) == 2 for base in bases)
-    points = np.append(points, peaks[(peaks > lower) & (peaks < upper)])
-    if changes_sign or not np.isfinite(evaluate(prior.log_density, theta, points)).all():
+    undefined = not np.isfinite(evaluate(prior.log_density, theta, points)).all()
+    if changes_sign or undefined or _turns_at_a_zero_or_pole(prior, points):
         return "it is zero or infinite somewhere inside its support"
     return None
+
+
+def _turns_at_a_zero_or_pole(prior: Prior, points: Array) -> bool:
+    """At a smooth turning point the log density levels off. At a zero or a pole it steepens."""
+    cells = np.flatnonzero(np.diff(prior.slope(points) > 0))
+    fine = np.linspace(points[cells], points[cells + 1], 1001, axis=1)
+    turns = fine[np.arange(cells.size), np.diff(prior.slope(fine) > 0).argmax(axis=1)]
+    step = (points[1] - points[0]) / 1000
+    near, far = (np.abs(prior.slope(turns + k * step)) for k in (3, 60))
+    # A slope like p / distance is about 20 times as steep at the nearer point.
+    return bool(((near > 5 * far) & (near * step > 1e-3)).any())
