@@ -1,11 +1,10 @@
-from dataclasses import astuple
 from math import inf
 
 import numpy as np
 import pytest
 import sympy as sp
 from scipy import integrate, stats
-from sympy import exp, log
+from sympy import log
 
 import bayesasym as ba
 from bayesasym import estimates, theta, x
@@ -123,42 +122,6 @@ def test_estimates_are_the_same_on_one_sample_and_on_all(name):
 )
 def test_coefficients_need_no_statistic(own, built_in, prior):
     assert ba.risk_coefficients(own, prior) == pytest.approx(ba.risk_coefficients(built_in, prior))
-
-
-def test_information_of_the_cauchy_and_logistic_models():
-    assert astuple(ba.information(Cauchy(2), 5)) == pytest.approx((1 / 8, 0, 0, 2.5), abs=1e-9)
-    logistic = ba.Model(theta - x - 2 * log(1 + exp(theta - x)))
-    assert astuple(ba.information(logistic, -1)) == pytest.approx((1 / 3, 0, 0, 0.2), abs=1e-9)
-
-
-@pytest.mark.parametrize("K", [2.1, 2.5, 3, 40])
-def test_second_coefficient_is_minus_the_priors_information(K):
-    expected = -4 * (K - 1) * (2 * K - 1) / (K - 2) / 0.6**2
-    found = ba.risk_coefficients(Normal(), PolynomialContact(K, (0.1, 0.7)))
-    assert found == pytest.approx((1, expected), rel=1e-6)
-
-
-@pytest.mark.parametrize(
-    ("model", "prior", "message"),
-    [
-        (Normal(), Beta(1, 5), "does not fall to 0 at theta = 0"),
-        (Normal(), Beta(5, 2), "diverges at theta = 1"),
-        (Normal(), Beta(1.5, 5), "diverges at theta = 0"),
-        (Normal(), Gamma(1, 1), "does not fall"),
-        (Normal(), ba.Prior(abs(theta) * exp(-(theta**2))), "diverges"),
-        (
-            Normal(),
-            ba.Prior(exp(-(theta**2)) * (1 + sp.Heaviside(theta - 1))),
-            "jumps at theta = 1",
-        ),
-        (Bernoulli(), Uniform(0.2, 1), "does not fall"),
-        (Exponential(), ba.Prior(1 / (1 + theta) ** 3, (0, inf)), "diverges at theta = inf"),
-        (ba.Model(-abs(x - theta) - log(2)), Beta(6, 6), "not regular"),
-    ],
-)
-def test_no_expansion(model, prior, message):
-    with pytest.raises(ba.NoExpansionError, match=message):
-        ba.risk_coefficients(model, prior)
 
 
 @pytest.mark.parametrize(

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import sympy as sp
+from numpy.typing import ArrayLike
 
-from bayesasym.errors import NoExpansionError
-from bayesasym.exact.distribution import Distribution
-from bayesasym.exact.log_sum import LogSum
-from bayesasym.expressions import derivative, evaluate, n, numeric, theta, x
+from bayesasym.errors import ApproximationError, NoExpansionError
+from bayesasym.expressions import derivative, evaluate, n, theta, x
 from bayesasym.inputs import Array, as_finite, require
-from bayesasym.logarithms import with_safe_logs
+from bayesasym.marginal.over_observation import natural_sizes, score_moments
 from bayesasym.model import Model
+from bayesasym.statistic import Statistic
 
-MOST_VALUES = 2**20
+ACCURACY = 1e-6  # moments that are less sure than this are refused
+BLOCK = 256  # this many values of theta at a time keep the arrays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -53,78 +53,98 @@ class Information:
 
 
 @np.errstate(all="ignore")
-def information(model: Model, t: Any) -> Information:
+def information(model: Model, t: ArrayLike) -> Information:
     """Return the model's information and higher moments at each value `t` of the parameter.
+
+    They usually have ten digits. Each is checked against Bartlett's identities, to six.
+
+    Raises
+    ------
+    NoExpansionError
+        If the model is not regular.
+    ApproximationError
+        If a moment is infinite, or is lost in rounding.
 
     Examples
     --------
     >>> import bayesasym as ba
-    >>> found = information(ba.models.Cauchy(), 0)
+    >>> found = ba.information(ba.models.Cauchy(), 0)
     >>> print(f"{found.fisher:.6f} {found.curvature:.6f}")
     0.500000 2.500000
     """
+    if not isinstance(model, Model):
+        raise ValueError(f"model must be a Model, not a {type(model).__name__}.")
     points = as_finite(t, "t")
     lower, upper = model.parameter_space
     require((points > lower) & (points < upper), points, "t", "lie inside the parameter space")
-    flat = points.ravel()
-    if statistic := model.statistic:
-        # Each derivative is linear in the statistic, so two points with its mean and variance do.
-        mean, variance = (
-            evaluate(f.subs(n, 1), theta, flat) for f in (statistic.mean, statistic.variance)
-        )
-        values = mean[:, None] + np.sqrt(variance)[:, None] * [-1, 1]
-        found = _moments(statistic.log_density.subs(n, 1), flat[:, None], values, np.array(0.5))
-    elif (outcomes := model.outcomes()) is not None:
-        found = _moments(model.log_density, flat[:, None], outcomes, model.probabilities(flat))
-    else:
-        rules = ((point, *_rule(model, point)) for point in flat)
-        found = np.array([_moments(model.log_density, *rule) for rule in rules]).reshape(-1, 4).T
-    return Information(*(row.reshape(points.shape)[()] for row in found))
+    rows = moments_or_nan(model, points.ravel())
+    if (failed := np.isnan(rows[0])).any():
+        raise _explain_failure(model, points.ravel()[failed][0])
+    return Information(*(row.reshape(points.shape)[()] for row in rows))
 
 
-def _moments(log_density: sp.Expr, points: Any, values: Array, weights: Array) -> Array:
-    formulas = tuple(derivative(with_safe_logs(log_density), j) for j in (1, 2, 3))
-    first, second, third = (
-        np.where(weights > 0, d, 0) + 0 * (points + values)
-        for d in numeric(formulas, theta, x)(points, values)
+def moments_or_nan(model: Model, points: Array) -> Array:
+    """Return the fields of `Information` as rows, with NaN at each theta where they fail."""
+    if model.statistic:
+        return _of_exponential_family(model.statistic, points)
+    blocks = [_of_any_model(model, points[i : i + BLOCK]) for i in range(0, points.size, BLOCK)]
+    return np.hstack([np.zeros((4, 0)), *blocks])
+
+
+def _of_exponential_family(statistic: Statistic, points: Array) -> Array:
+    """The score is eta'(theta) (x - mean), where eta is the natural parameter."""
+    eta_1 = derivative(statistic.log_density.subs(n, 1), 1).diff(x)
+    mean_1 = derivative(statistic.mean.subs(n, 1), 1)
+    fisher, mu11 = eta_1 * mean_1, derivative(eta_1, 1) * mean_1
+    l3 = -2 * mu11 - eta_1 * derivative(mean_1, 1)
+    return np.array([*(evaluate(f, theta, points) for f in (fisher, l3, mu11)), 0 * points])
+
+
+def _of_any_model(model: Model, points: Array) -> Array:
+    means, sizes, errors = score_moments(model, points)
+    _, first, second, third, first_squared, first_second, second_squared, first_cubed = (
+        means / means[0]
     )
-
-    def mean(quantity: Array) -> Array:
-        return (weights * quantity).sum(axis=-1, keepdims=True)
-
-    fisher, mu11 = mean(first**2), mean(first * second)
-    # Where the information vanishes, the terms of the second sum cancel.
-    if (np.abs(fisher + mean(second)) > 1e-4 * (fisher + mean(np.abs(second)))).any():
-        raise NoExpansionError(
-            "The model is not regular: the variance of its score is not its mean curvature. "
-            "Its support may depend on theta, or its log density may have a corner."
-        )
-    residual = (second + fisher - mu11 / fisher * first) / fisher
-    return np.array([fisher, mean(third), mu11, mean(residual**2)])[..., 0]
+    # With central moments, the errors of the quadrature cancel from a curvature that is zero.
+    fisher = first_squared - first**2
+    mu11 = first_second - first * second
+    curvature = np.maximum(second_squared - second**2 - mu11 * (mu11 / fisher), 0) / fisher**2
+    # Where the second derivative jumps, as in Huber's density, the third holds a delta function.
+    # Bartlett's third identity counts it, but has fewer digits.
+    by_identity = -3 * mu11 - first_cubed
+    gap = np.abs(third - by_identity) / natural_sizes(sizes)[[3, 5, 7]].sum(axis=0)
+    l3 = np.where(gap < ACCURACY, third, by_identity)
+    sure = (_defects(means, sizes, errors) <= ACCURACY).all(axis=0)
+    return np.where(sure, [fisher, l3, mu11, curvature], np.nan)
 
 
-def _rule(model: Model, point: float) -> tuple[Array, Array]:
-    """Return observations and weights with which to take expectations at one theta."""
-    space = model.sample_space
-    total: float
-    if isinstance(space, sp.Interval):
-        swapped = model.log_density.xreplace({x: theta, theta: x})
-        law = LogSum(sp.S.Zero, swapped, np.array([point]), constants=True)
-        quadrature = Distribution(law, (float(space.inf), float(space.sup))).quadrature
-        values, weights = quadrature.nodes()
-        total = np.exp(quadrature.log_mass)
-    else:
-        size, total, values, weights = 64, 0.0, np.zeros(0), np.zeros(0)
-        while size <= MOST_VALUES and not (
-            total > 0.99 and weights[np.abs(values) > size / 8].sum() < 1e-20
-        ):
-            values = np.arange(-size, size + 1.0)
-            values = values[model.allows(values)]
-            weights = np.exp(numeric(with_safe_logs(model.log_density), theta, x)(point, values))
-            size, total = 4 * size, weights.sum()
-    if not abs(total - 1) < 1e-6:
-        raise ValueError(
-            f"log_density must be normalised here, but at theta = {point:g} its total over the "
-            f"sample space is {total:.6g}. Include its constant terms."
-        )
-    return values, weights
+def _defects(means: Array, sizes: Array, errors: Array) -> Array:
+    """Return the relative errors of the quadrature, the total and Bartlett's two identities."""
+    scale = natural_sizes(sizes) + 1e-300
+    total, first, second, _, first_squared = means[:5]
+    quadrature = (errors / scale).max(axis=0)
+    return np.abs([quadrature, total - 1, first / scale[1], (first_squared + second) / scale[2]])
+
+
+def _explain_failure(model: Model, point: float) -> ValueError:
+    if not model.statistic:
+        means, sizes, errors = score_moments(model, np.array([point]))
+        quadrature, total, *identities = _defects(means, sizes, errors)[:, 0]
+        # A defect is the model's own only if it is far larger than the error of computing it.
+        if total > max(ACCURACY, 1e3 * errors[0, 0]):
+            return ValueError(
+                f"log_density must be normalised here, but at theta = {point:g} its total over "
+                f"the sample space is {means[0, 0]:.7g}. Include its constant terms, and check "
+                "the sample space. If both are right, theta is too extreme for double precision."
+            )
+        if max(identities) > max(ACCURACY, 1e3 * quadrature):
+            return NoExpansionError(
+                f"The model is not regular at theta = {point:g}: the variance of its score is not "
+                "its mean curvature. Its support may depend on theta, or its log density may have "
+                "a corner."
+            )
+    return ApproximationError(
+        f"The moments of the score at theta = {point:g} are infinite, or are lost in rounding or "
+        "overflow. The model may not be regular there. If it is, rescale the parameter, or keep "
+        "it from such extreme values."
+    )

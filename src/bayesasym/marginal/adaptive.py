@@ -1,57 +1,135 @@
-"""Gauss-Legendre panels, for integrands that are known only as numerical functions."""
+"""Adaptive quadrature of many integrals at once, for integrands known only as functions.
+
+SciPy's vectorised rules either share one subdivision among all the integrals, or do not
+subdivide and so cannot follow a jump.
+"""
 
 from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.polynomial import legendre
+from numpy.typing import NDArray
 
 from bayesasym.inputs import Array
 
-NODES, WEIGHTS = np.polynomial.legendre.leggauss(16)
-_SPARSE = np.polynomial.legendre.leggauss(8)
+Indices: TypeAlias = NDArray[np.intp]
+
+DEGREE = 16
+MOST_HALVINGS = 120  # enough to close in on a pole like 1/sqrt(x)
+_GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(DEGREE)
+# Lobatto's nodes include the ends, so no jump can hide between the last node and an end.
+# Those two are moved just inside, since a jump or a pole may lie exactly on an edge.
+_NODES = np.concatenate(
+    [[-1 + 1e-12], legendre.Legendre.basis(DEGREE).deriv().roots(), [1 - 1e-12]]
+)
+_TO_COEFFICIENTS = np.linalg.inv(legendre.legvander(_NODES, DEGREE))
+_WEIGHTS = 2 * _TO_COEFFICIENTS[0]
+_MIDDLE_AND_LAST = _TO_COEFFICIENTS[[DEGREE // 2 - 1, DEGREE // 2, DEGREE - 1, DEGREE]]
 
 
 class Unsettled(ArithmeticError):
-    """An integral would not converge near the point given as the argument."""
+    """An integral would not converge near a point."""
+
+    def __init__(self, point: float) -> None:
+        self.point = point
 
 
-def gauss(edges: Array, rule: tuple[Array, Array] = (NODES, WEIGHTS)) -> tuple[Array, Array]:
-    """Return nodes and weights for the panels between the edges along the last axis."""
+class Panels(NamedTuple):
+    """Intervals, each with the index of the integral to which it belongs."""
+
+    left: Array
+    right: Array
+    owner: Indices
+
+
+class Integrals(NamedTuple):
+    """Each of these has a row for each integrand and a column for each owner of panels."""
+
+    values: Array
+    sizes: Array  # the integrals of the absolute values
+    errors: Array  # what is left in the panels that would not converge
+    trouble: float  # the worst point in the last such panels, or NaN if there were none
+
+
+def gauss(edges: Array) -> tuple[Array, Array]:
+    """Return Gauss-Legendre nodes and weights for the panels along the last axis."""
     half = np.diff(edges)[..., None] / 2
+    nodes = edges[..., :-1, None] + half * (_GAUSS_NODES + 1)
     shape = (*edges.shape[:-1], -1)
-    return (edges[..., :-1, None] + half * (rule[0] + 1)).reshape(shape), (half * rule[1]).reshape(
-        shape
-    )
+    return nodes.reshape(shape), (half * _GAUSS_WEIGHTS).reshape(shape)
 
 
 def integrate(
     function: Callable[[Array], Array], edges: Array, tolerance: Callable[[Array], Array]
 ) -> Array:
-    """Return the integral over each panel, of each row of a function that returns several.
+    """Integrate each row of a function from the first edge to the last, or raise `Unsettled`."""
+    panels = Panels(edges[:-1], edges[1:], np.zeros(edges.size - 1, np.intp))
+    found = integrate_many(
+        lambda nodes, _: function(nodes.ravel()).reshape(-1, *nodes.shape),
+        panels,
+        owners=1,
+        tolerance=lambda sizes: tolerance(sizes[:, 0])[:, None],
+        most_panels=2000,
+    )
+    # The tolerance is for one panel. A few that floats cannot divide may pass it by a little.
+    limit = 100 * tolerance(found.sizes[:, 0])
+    if not ((found.errors[:, 0] <= limit) & (limit < np.inf)).all():
+        raise Unsettled(found.trouble)
+    return found.values[:, 0]
 
-    A panel is halved until that changes it by less than ``tolerance(totals)``.
+
+def integrate_many(
+    function: Callable[[Array, Indices], Array],
+    panels: Panels,
+    *,
+    owners: int,
+    tolerance: Callable[[Array], Array],
+    most_panels: int,
+) -> Integrals:
+    """Halve each panel until its error is below ``tolerance(sizes)``.
+
+    The function takes a row of nodes for each panel, and the panels' owners. It returns the
+    integrands along a new first axis. An owner stops once it has `most_panels` to halve.
     """
+    left, right, owner = panels
+    totals, trouble = np.zeros((3, 1, owners)), np.nan
+    for halvings in range(MOST_HALVINGS + 1):
+        middle, half = (left + right) / 2, (right - left) / 2
+        nodes = middle[:, None] + half[:, None] * _NODES
+        values = function(nodes, owner)
+        value, size, error = half * _lobatto(values)
+        sizes = totals[1] + _sum_by_owner(size, owner, owners)
+        rough = ~((error <= tolerance(sizes)[:, owner]) & (size < np.inf)).all(axis=0)
 
-    def over(panels: Array) -> Array:
-        nodes, weights = gauss(panels, _SPARSE)
-        return (function(nodes.ravel()).reshape(-1, *nodes.shape) * weights).sum(axis=-1)
-
-    panels, origin = np.column_stack([edges[:-1], edges[1:]]), np.arange(edges.size - 1)
-    whole = over(panels)
-    result = np.zeros_like(whole)
-    for _ in range(60):
-        middle = panels.mean(axis=1)
-        halves = np.column_stack([panels[:, 0], middle, middle, panels[:, 1]]).reshape(-1, 2)
-        parts = over(halves)
-        refined = parts[:, ::2] + parts[:, 1::2]
-        limit = tolerance(np.abs(result).sum(axis=1) + np.abs(refined).sum(axis=1))[:, None]
-        done = ((np.abs(refined - whole) <= limit) & np.isfinite(refined)).all(axis=0)
-        np.add.at(result.T, origin[done], refined[:, done].T)
-        if done.all():
-            return result
-        worst = middle[~done][0]
-        again = np.repeat(~done, 2)
-        panels, whole, origin = halves[again], parts[:, again], np.repeat(origin, 2)[again]
-        cramped = np.diff(panels)[:, 0] < 16 * np.spacing(np.abs(panels[:, 0]))
-        if cramped.any() or len(panels) > 4000 or not np.isfinite(refined).all():
+        hopeless = np.bincount(owner[rough], minlength=owners) > most_panels
+        hopeless |= ~np.isfinite(sizes).all(axis=0)
+        divisible = (half > 8 * np.spacing(np.abs(middle))) & (halvings < MOST_HALVINGS)
+        again = rough & divisible & ~hopeless[owner]
+        if (abandoned := rough & ~again).any():
+            heights = np.abs(values[:, abandoned]).sum(axis=0)
+            trouble = nodes[abandoned].flat[np.argmax(heights)]  # a NaN counts as the highest
+        finished = np.where(again, 0, [value, size, np.where(rough, error, 0)])
+        totals = totals + _sum_by_owner(finished, owner, owners)
+        if not again.any():
             break
-    raise Unsettled(worst)
+        left, right = np.append(left[again], middle[again]), np.append(middle[again], right[again])
+        owner = np.tile(owner[again], 2)
+    return Integrals(totals[0], totals[1], totals[2], trouble)
+
+
+def _lobatto(values: Array) -> Array:
+    """Return the integrals over (-1, 1) of a function and of its modulus, and the error."""
+    coefficients = np.abs(values @ _MIDDLE_AND_LAST.T)
+    middle = coefficients[..., 0] + coefficients[..., 1]
+    last = coefficients[..., 2] + coefficients[..., 3]
+    # The rule is exact to nearly twice the degree, so the decay of the Legendre coefficients has
+    # as far again to go. We count on half of that, and on none if it is as slow as at a corner.
+    decay = np.fmin(10 * last / middle, 1)
+    return np.array([values @ _WEIGHTS, np.abs(values) @ _WEIGHTS, last * decay])
+
+
+def _sum_by_owner(values: Array, owner: Indices, owners: int) -> Array:
+    rows = values.reshape(int(np.prod(values.shape[:-1])), owner.size)
+    sums = [np.bincount(owner, row, owners) for row in rows]
+    return np.reshape(sums, (*values.shape[:-1], owners))

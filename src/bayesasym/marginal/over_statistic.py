@@ -64,10 +64,10 @@ class OverStatistic:
             return (1e-11 + noise) * totals + [0, 0, 1e-12 * np.sqrt(totals[1] * totals[2])]
 
         try:
-            return integrate(values, self._outer_edges(mean, sd), tolerance).sum(axis=1)
+            return integrate(values, self._outer_edges(mean, sd), tolerance)
         except Unsettled as error:
             raise ApproximationError(
-                f"The integral does not settle near a sufficient sum of {error.args[0]:g}. The "
+                f"The integral does not settle near a sufficient sum of {error.point:g}. The "
                 "estimate may be unbounded or undefined there, and its risk infinite."
             ) from None
 

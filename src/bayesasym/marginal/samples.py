@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesasym.exact.distribution import Distribution
 from bayesasym.inputs import Array, Bounds
+from bayesasym.marginal.adaptive import gauss
 from bayesasym.model import Model
 from bayesasym.posterior import common_support
 from bayesasym.prior import Prior
@@ -33,11 +34,32 @@ class Setting:
         )
         self.atoms, self.log_atoms = atoms[atoms[:, 1] > np.log(NEGLIGIBLE)].T
 
-    def trimmed_edges(self, size: Callable[[Array], Array]) -> Array:
+    @cached_property
+    def masses(self) -> Array:
+        """The prior probability of each panel."""
+        nodes, weights = gauss(self.edges)
+        return (weights * self.law.pdf(nodes)).reshape(self.edges.size - 1, -1).sum(axis=1)
+
+    @cached_property
+    def modes(self) -> Array:
+        """The edges at which the prior is higher than at their neighbours, beyond rounding."""
+        edges = self.trimmed_edges()
+        rises = np.diff(self.law.logpdf(edges))
+        moves = np.flatnonzero(np.abs(rises) > 1e-9)
+        turns = np.diff(np.sign(rises[moves])) < 0
+        return edges[moves[1:][turns]]
+
+    def rough_cdf(self, points: Array) -> Array:
+        """Return the prior's cdf as if its density were constant on each panel."""
+        return np.interp(points, self.edges, np.cumsum([0, *self.masses]) / self.masses.sum())
+
+    def rough_ppf(self, levels: list[float]) -> Array:
+        """Invert `rough_cdf`."""
+        return np.interp(levels, self.rough_cdf(self.edges), self.edges)
+
+    def trimmed_edges(self, size: Callable[[Array], Array] = np.ones_like) -> Array:
         """Drop the outer panels that add nothing to the mass, or to the mean of `size`."""
-        masses = np.minimum(np.diff(self.law.cdf(self.edges)), 1)
-        upper = self.edges[:-1] > self.law.quadrature.centre
-        masses[upper] = -np.diff(self.law.sf(self.edges))[upper]
+        masses = self.masses
         weighted = np.nan_to_num(masses * size((self.edges[1:] + self.edges[:-1]) / 2))
         kept = np.flatnonzero((masses > NEGLIGIBLE) | (weighted > NEGLIGIBLE * weighted.sum()))
         return self.edges[kept[0] : kept[-1] + 2]
