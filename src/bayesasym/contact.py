@@ -63,7 +63,7 @@ def contact(prior: Prior) -> Contact:
     Examples
     --------
     >>> import bayesasym as ba
-    >>> ba.contact(ba.priors.PolynomialContact(6))
+    >>> contact(ba.priors.PolynomialContact(6))
     Contact of order 5 at the lower end and 5 at the upper.
     The bound (G 5.9) holds for orders up to 2.
     Ghosh's Theorems 5.1a-d do not cover it.

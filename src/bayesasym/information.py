@@ -68,7 +68,7 @@ def information(model: Model, t: ArrayLike) -> Information:
     Examples
     --------
     >>> import bayesasym as ba
-    >>> found = ba.information(ba.models.Cauchy(), 0)
+    >>> found = information(ba.models.Cauchy(), 0)
     >>> print(f"{found.fisher:.6f} {found.curvature:.6f}")
     0.500000 2.500000
     """
