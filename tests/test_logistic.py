@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 import bayesasym as ba
-from bayesasym.regression import start
+from bayesasym.regression.newton import Regression
 from tests.reference import cases
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
@@ -39,7 +39,7 @@ def test_reference_regressions(case):
         assert_fit(ba.logistic(X[:, 1:], case["y"], case.get("trials")), case["mode"], case["sd"])
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(60, 3), (30_000, 4), (9000, 40)])
+@pytest.mark.parametrize(("rows", "columns"), [(60, 3), (30_000, 4), (9000, 40), (1500, 60)])
 def test_agrees_with_statsmodels(rows, columns):
     X, y = simulate(1, rows, columns)
     fit, peer = ba.logistic(X, y), sm.Logit(y, sm.add_constant(X)).fit(disp=0, tol=1e-12)
@@ -57,19 +57,25 @@ def test_a_flat_prior_has_no_evidence():
             _ = result.log_evidence
 
 
-def test_the_shortcut_for_large_data_is_used_and_changes_nothing(monkeypatch):
-    X, y = simulate(2, 40_000, 5)
-    starts = []
+@pytest.mark.parametrize(("rows", "columns"), [(40_000, 5), (9000, 60), (2000, 60)])
+@pytest.mark.parametrize("prior_scale", [None, 0.1])
+def test_the_shortcut_saves_hessians_and_changes_nothing(monkeypatch, rows, columns, prior_scale):
+    X, y = simulate(2, rows, columns)
+    weighted_square, rows_squared = Regression.weighted_square, []
 
-    def from_zero(problem):
-        starts.append(start.starting_point(problem))
-        return 0 * starts[0]
+    def counted(problem, variances):
+        rows_squared.append(variances.size)
+        return weighted_square(problem, variances)
 
-    quickly = ba.logistic(X, y)
-    monkeypatch.setitem(ba.logistic.__wrapped__.__globals__, "starting_point", from_zero)
-    plainly = ba.logistic(X, y)
+    monkeypatch.setattr(Regression, "weighted_square", counted)
+    quickly = ba.logistic(X, y, prior_scale=prior_scale)
+    # One Hessian is for the covariance. The start takes one more, or less with a subsample.
+    assert sum(rows_squared) <= (1.2 if rows > 10_000 else 2) * rows
+
+    namespace = ba.logistic.__wrapped__.__globals__
+    monkeypatch.setitem(namespace, "starting_point", lambda _: np.zeros(columns + 1))
+    plainly = ba.logistic(X, y, prior_scale=prior_scale)
     assert_fit(quickly, plainly.mode, plainly.sd, tolerance=1e-8)
-    assert starts[0] == pytest.approx(plainly.target.gamma, abs=1e-8)
 
 
 def test_large_data_with_a_rare_level():
@@ -154,6 +160,46 @@ def test_a_thin_overlap_is_not_separation(overlap):
     assert fit.mode[1] == pytest.approx(optimize.brentq(score, 1, 34), rel=1e-4)
 
 
+def failing_linprog(methods):
+    solve = optimize.linprog
+
+    def linprog(*arguments, method, **options):
+        if method in methods:
+            return optimize.OptimizeResult(success=False, status=4, message="It broke down.")
+        return solve(*arguments, method=method, **options)
+
+    return linprog
+
+
+def test_a_linear_program_that_fails_decides_nothing(monkeypatch):
+    x, y = [1, 2, 3, 3, 4, 5], [0, 0, 0, 1, 1, 1]
+    monkeypatch.setattr(optimize, "linprog", failing_linprog(["highs-ds"]))
+    with pytest.raises(ba.SeparationError):
+        ba.logistic(x, y)
+    monkeypatch.setattr(optimize, "linprog", failing_linprog(["highs-ds", "highs-ipm"]))
+    with pytest.raises(ba.ApproximationError, match="may be separated.* It broke down"):
+        ba.logistic(x, y)
+    with pytest.raises(ba.ApproximationError, match="may be separated"):
+        ba.logistic_many(x, [y])
+
+
+def test_a_separation_that_the_linear_program_misses_gives_no_fit(monkeypatch):
+    infeasible = optimize.OptimizeResult(success=False, status=2)
+    monkeypatch.setattr(optimize, "linprog", lambda *_, **__: infeasible)
+    X, y = simulate(10)
+    with pytest.raises(ba.ApproximationError, match="separated"):
+        ba.logistic(np.column_stack([X, y & (X[:, 0] > 1)]), y)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_separation_by_columns_that_span_many_orders_of_magnitude(seed):
+    rng = np.random.default_rng(seed)
+    X = np.exp(12 * rng.normal(size=(300, 10)))
+    score = X @ rng.normal(size=10)
+    with pytest.raises(ba.SeparationError):
+        ba.logistic(X, score > np.median(score))
+
+
 @pytest.mark.parametrize("far", [1e6, 1e12, 1e20])
 def test_a_far_point_on_the_right_side_changes_nothing(far):
     X, y = simulate(5)
@@ -224,6 +270,11 @@ def test_data_as_people_hold_them():
     ("arguments", "message"),
     [
         (([1, np.inf, 3], [0, 1, 0]), r"X\[1, 0\] is inf"),
+        ((pd.Series([1, np.inf], [7, 5], name="a"), [0, 1]), "labelled 5 in column 'a' is inf"),
+        (([1, 2], pd.Series([0, 2], ["u", "v"], name="ill")), "'v' in column 'ill' is 2"),
+        (([1, 2], pd.Series([0, 3], ["u", "v"]), 2), "exceed trials, but the entry labelled 'v'"),
+        (([1, 2], [0, 1], None, True, {"x0": -1, "intercept": 1}), r"prior_scale\['x0'\] is -1"),
+        (([1e-300, 2e-300, 3e-300, 4e-300, 1e300], [0, 1, 0, 1, 0]), "overflows"),
         (([1, 2, 3], [-1, 1, -1]), r"y\[0\] is -1"),
         (([1, 2, 3], [0, 0.5, 1]), r"y\[1\] is 0.5"),
         (([1, 2, 3], [0, 1]), "3 rows, but there are 2"),
@@ -231,8 +282,8 @@ def test_data_as_people_hold_them():
         (([1, 2, 3], [0, 1, 1], [2, 2]), "trials has 2"),
         (([1, 2, 3], [0, 0, 0], 0), "no data"),
         (([1, 2, 3], [0, 1, 0], None, True, -1), "prior_scale must be positive"),
-        ((pd.DataFrame({"a": [1, 2], "b": ["u", "v"]}), [0, 1]), r"X\[0, 1\] is 'u'"),
-        ((pd.DataFrame({"a": [1, None]}, dtype="Int64"), [0, 1]), r"X\[1, 0\] is nan"),
+        ((pd.DataFrame({"a": [1, 2], "b": ["u", "v"]}), [0, 1]), "labelled 0 in column 'b' is 'u'"),
+        ((pd.DataFrame({"a": [1, None]}, dtype="Int64"), [0, 1]), "1 in column 'a' is nan"),
         ((pd.Series(pd.date_range("2020", periods=2)), [0, 1]), "dates"),
         ((pd.Series([1, 2, 3]), pd.Series([0, 1, 0], index=[2, 1, 0])), "different indexes"),
         ((pd.DataFrame({"site": pd.Categorical([3, 7])}), [0, 1]), "get_dummies"),
@@ -263,3 +314,16 @@ def test_many_fits_match_one_at_a_time():
     assert np.isnan(fits.cov[~fits.exists]).all()
     for i in np.flatnonzero(fits.exists):
         assert_fit(ba.logistic(x, Y[i]), fits.mode[i], fits.sd[i])
+
+
+def test_many_fits_respect_pandas_labels():
+    X = pd.DataFrame({"dose": [1, 2, 3, 4]}, list("abcd"))
+    Y = pd.DataFrame([[0, 1, 0, 1], [1, 0, 0, 1]], ["first", "second"], X.index)
+    fits = ba.logistic_many(X, Y)
+    assert fits.names == ["intercept", "dose"]
+    assert_fit(ba.logistic(X, Y.loc["first"]), fits.mode[0], fits.sd[0])
+    for reordered in (Y.iloc[:, ::-1], [Y.iloc[0], Y.iloc[1, ::-1]]):
+        with pytest.raises(ValueError, match="labelled a in one and d in the other"):
+            ba.logistic_many(X, reordered)
+    with pytest.raises(ValueError, match="labelled 'second' in column 'c' is 2"):
+        ba.logistic_many(X, Y.assign(c=[0, 2]))

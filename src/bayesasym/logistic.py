@@ -9,9 +9,15 @@ from scipy import special
 
 from bayesasym.errors import SeparationError
 from bayesasym.fit import Fit
-from bayesasym.inputs import Array, as_floats, as_vector, require
+from bayesasym.inputs import Array, as_number, as_vector, require
 from bayesasym.regression.careful import careful_fit
-from bayesasym.regression.design import BLOCK, Design, read_design, read_outcomes
+from bayesasym.regression.design import (
+    BLOCK,
+    Design,
+    read_design,
+    read_many_outcomes,
+    read_outcomes,
+)
 from bayesasym.regression.existence import check_rank
 from bayesasym.regression.newton import Regression, newton
 from bayesasym.regression.start import first_guess, starting_point
@@ -83,11 +89,14 @@ class Fits:
         As in `Fit`, and NaN where there is no mode.
     exists : ndarray of bool
         False for each data set that is separated.
+    names : list of str
+        A name for each coefficient.
     """
 
     mode: Array
     cov: Array
     exists: NDArray[np.bool_]
+    names: list[str]
 
     @property
     def sd(self) -> Array:
@@ -99,6 +108,8 @@ class Fits:
 def logistic_many(X: Any, Y: Any, intercept: bool = True) -> Fits:
     """Fit `logistic`, with a flat prior, to each row of `Y` on the same covariates `X`.
 
+    Each column of `Y` belongs to a row of `X`. If both have pandas labels, these must agree.
+
     Examples
     --------
     >>> fits = logistic_many([1, 2, 3, 4], [[0, 1, 0, 1], [0, 0, 1, 1]])
@@ -108,10 +119,7 @@ def logistic_many(X: Any, Y: Any, intercept: bool = True) -> Fits:
     array([[-2.27 ,  0.908],
            [   nan,    nan]])
     """
-    outcomes = as_floats(Y, "Y")
-    if outcomes.ndim != 2:
-        raise ValueError(f"Y must have a row for each data set, but has shape {outcomes.shape}.")
-    require((outcomes == 0) | (outcomes == 1), outcomes, "Y", "be 0 or 1")
+    outcomes = read_many_outcomes(X, Y)
     design = read_design(X, intercept, np.ones(outcomes.shape[1], bool))
     check_rank(design)
     sets, width = len(outcomes), len(design.names)
@@ -122,7 +130,7 @@ def logistic_many(X: Any, Y: Any, intercept: bool = True) -> Fits:
     together = max(1, BLOCK // design.columns.size)
     for some in (slice(i, i + together) for i in range(0, sets, together)):
         batch = problem.sets(some)
-        gamma[some], cov[some], exists[some] = newton(batch, first_guess(batch))
+        gamma[some], cov[some], exists[some] = newton(batch, first_guess(batch)[0])
         # Coefficients that classify every row correctly are themselves a proof of separation.
         separated[some] = ((2 * outcomes[some] - 1) * (gamma[some] @ design.columns) > 1).all(
             axis=1
@@ -134,7 +142,8 @@ def logistic_many(X: Any, Y: Any, intercept: bool = True) -> Fits:
             continue
         cov[i], exists[i] = root @ root.T, True
     gamma[~exists], cov[~exists] = np.nan, np.nan
-    return Fits(gamma @ design.restore.T, design.restore @ cov @ design.restore.T, exists)
+    mode, cov = gamma @ design.restore.T, design.restore @ cov @ design.restore.T
+    return Fits(mode, cov, exists, design.names)
 
 
 def _read_scales(prior_scale: Any, design: Design) -> Array:
@@ -144,7 +153,9 @@ def _read_scales(prior_scale: Any, design: Design) -> Array:
         named = {str(name): scale for name, scale in prior_scale.items()}
         if sorted(named) != sorted(design.names):
             raise ValueError(f"prior_scale must name exactly {design.names}, not {list(named)}.")
-        prior_scale = [named[name] for name in design.names]
+        return np.array(
+            [as_number(named[n], f"prior_scale[{n!r}]", positive=True) for n in design.names]
+        )
     scales = as_vector(prior_scale, "prior_scale")
     require(scales > 0, scales, "prior_scale", "be positive")
     if scales.size not in (1, len(design.names)):

@@ -7,7 +7,13 @@ import numpy as np
 from bayesasym.errors import ApproximationError
 from bayesasym.inputs import EPS, Array
 from bayesasym.regression.design import Design
-from bayesasym.regression.existence import check_rank, check_separation, triangular_factor
+from bayesasym.regression.existence import (
+    check_misclassifies,
+    check_rank,
+    check_separation,
+    has_full_rank,
+    triangular_factor,
+)
 from bayesasym.regression.newton import TOLERANCE, Regression
 
 
@@ -17,7 +23,8 @@ def careful_fit(design: Design, problem: Regression) -> tuple[Array, Array]:
     The step is Newton's, with a line search, and with X'VX = R'R factored by QR so that
     nearly collinear columns lose only half as many digits.
     """
-    if not problem.penalty.size:
+    flat = not problem.penalty.size
+    if flat:
         check_rank(design)
         check_separation(design, problem)
     gamma, previous = np.zeros(len(design.names)), np.inf
@@ -36,10 +43,14 @@ def careful_fit(design: Design, problem: Regression) -> tuple[Array, Array]:
         progress = max(length, moves)
         # Stop at the tolerance, or a little above it if rounding allows no further progress.
         if progress < TOLERANCE or previous / 2 < progress < 1000 * TOLERANCE:
-            if _resolved(design, factor, gamma, root):
+            # A small step proves that a mode exists only if the rows with a say identify it.
+            proved = not (flat and certain.any()) or has_full_rank(design, ~certain)
+            if proved and _resolved(design, factor, gamma, root):
                 return gamma + step, root
             break
         gamma, previous = gamma + step * _step_length(problem, gamma, step, moves), progress
+    if flat:  # the linear program can miss a margin that is thin beside a row's largest entry
+        check_misclassifies(design, problem, gamma)
     raise ApproximationError(
         "The columns of X are so nearly collinear, or the outcomes so nearly separated, that "
         "double precision cannot locate the mode. Drop a column, or pass a milder prior_scale."

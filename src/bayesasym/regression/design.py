@@ -5,10 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from bayesasym.inputs import Array, as_counts, as_floats, as_vector, check_same_index, require
+from bayesasym.inputs import (
+    Array,
+    as_counts,
+    as_floats,
+    as_vector,
+    check_same_index,
+    is_pandas,
+    require,
+)
 
 MOST_COLUMNS = 5000
-BLOCK = 2**16  # entries of the design that stay in the processor's cache
+NARROW = 48  # columns; with more, transposing X costs more than it saves in later products
+BLOCK = 2**17  # entries of the design that stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -69,18 +78,22 @@ def read_design(X: Any, intercept: bool, used: Any) -> Design:
         spread[fixed] += np.abs(centre[fixed])
         centre[fixed] = 0
     scale = np.ldexp(1.0, -np.frexp(spread)[1])  # exact powers of 2
+    if intercept:
+        centre, scale = np.concatenate([[0], centre]), np.concatenate([[1], scale])
 
-    columns = np.empty((len(names), length))
-    columns[:first] = 1
+    # Keep each observation contiguous if X is wide and comes that way.
+    by_row = len(names) > NARROW and isinstance(table, np.ndarray) and not np.isfortran(table)
+    columns = np.empty((len(names), length), order="F" if by_row else "C")
     for block in blocks(*columns.shape):
-        part = columns[first:, block]
-        np.subtract(table[block if rows is None else rows[block]].T, centre[:, None], out=part)
+        part = columns[:, block]
+        part[:first], part[first:] = 1, table[block if rows is None else rows[block]].T
+        part -= centre[:, None]
         part *= scale[:, None]
-        if not np.isfinite(part.sum()):
-            require(np.isfinite(table[:]), table[:], "X", "be finite, with nothing missing")
-    offsets, restore = np.zeros(len(names)), np.eye(len(names))
-    offsets[first:] = centre * scale
-    restore[first:, first:] *= scale
+        if not np.isfinite(part).all():
+            whole = table[:]
+            require(np.isfinite(whole), whole, "X", "be finite, with nothing missing", source=X)
+            raise ValueError("X has an entry so far from the rest of its column that it overflows.")
+    offsets, restore = centre * scale, np.diag(scale)
     if unit is not None:
         restore[unit] -= offsets / level
     return Design(columns, restore, offsets, names, unit)
@@ -104,13 +117,13 @@ class _Frame:
 
 
 def _read_table(X: Any) -> tuple[Any, list[str]]:
-    labels, kinds = getattr(X, "columns", None), np.ravel(X.dtypes) if hasattr(X, "iloc") else ()
+    labels, kinds = getattr(X, "columns", None), np.ravel(X.dtypes) if is_pandas(X) else ()
     if any(kind.name == "category" for kind in kinds):
         raise ValueError(
             "X has a categorical column. Pass pd.get_dummies(X, drop_first=True), or convert "
             "the column to numbers if its categories are equally spaced."
         )
-    if labels is not None and all(kind.kind in "biuf" for kind in kinds):
+    if is_pandas(X) and X.ndim == 2 and all(kind.kind in "biuf" for kind in kinds):
         X = _Frame(X) if X.size > 4 * BLOCK else _Frame.convert(X)
     plain = isinstance(X, _Frame) or (type(X) is np.ndarray and X.dtype.kind in "biuf")
     table = X if plain else as_floats(X, "X")
@@ -132,12 +145,25 @@ def read_outcomes(X: Any, y: Any, trials: Any) -> tuple[Array, Array]:
     if trials is None:
         successes = as_vector(y, "y")
         rule = "be 0 or 1 (or False or True) unless trials is given"
-        require((successes == 0) | (successes == 1), successes, "y", rule)
+        require((successes == 0) | (successes == 1), successes, "y", rule, source=y)
         return successes.copy(), 1 - successes
     successes, totals = as_counts(y, "y"), as_counts(trials, "trials")
     if np.ndim(trials) and totals.size != successes.size:
         raise ValueError(f"trials has {totals.size} entries, but y has {successes.size}.")
-    require(successes <= totals, successes, "y", "not exceed trials")
+    require(successes <= totals, successes, "y", "not exceed trials", source=y)
     if not totals.any():
         raise ValueError("trials is 0 in every row, so there are no data.")
     return successes.copy(), totals - successes
+
+
+def read_many_outcomes(X: Any, Y: Any) -> Array:
+    """Return outcomes 0 and 1, with a row for each data set and a column for each row of X."""
+    if is_pandas(Y):
+        check_same_index(X=X, **{"Y.T": Y.T})
+    elif isinstance(Y, list | tuple):
+        check_same_index(X=X, **{f"Y[{i}]": row for i, row in enumerate(Y)})
+    outcomes = as_floats(Y, "Y")
+    if outcomes.ndim != 2:
+        raise ValueError(f"Y must have a row for each data set, but has shape {outcomes.shape}.")
+    require((outcomes == 0) | (outcomes == 1), outcomes, "Y", "be 0 or 1", source=Y)
+    return outcomes

@@ -1,17 +1,20 @@
 """The two reasons why a flat prior can leave no mode: collinear columns, and separation."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import optimize
 
-from bayesasym.errors import NotIdentifiedError, SeparationError
+from bayesasym.errors import ApproximationError, NotIdentifiedError, SeparationError
 from bayesasym.inputs import Array
 from bayesasym.regression.design import Design
 from bayesasym.regression.newton import Regression
 
 ROUNDING = 1e-14
+INFEASIBLE = 2  # a status of linprog
 REMEDY = "Pass prior_scale for a normal prior, which gives a proper posterior"
 
 
@@ -40,6 +43,17 @@ def check_rank(design: Design) -> None:
         raise collinear(design, shares * uncentred > 1e-7 * (shares * uncentred).max())
 
 
+def has_full_rank(design: Design, rows: NDArray[np.bool_]) -> bool:
+    """Say whether the marked observations identify the coefficients by themselves."""
+    if not rows.any():
+        return False
+    try:
+        check_rank(replace(design, columns=design.columns[:, rows]))
+    except NotIdentifiedError:
+        return False
+    return True
+
+
 def collinear(design: Design, involved: Any) -> NotIdentifiedError:
     """Build the error that names the collinear columns."""
     return NotIdentifiedError(
@@ -60,10 +74,26 @@ def check_separation(design: Design, problem: Regression) -> None:
     for j in np.argsort(np.abs(direction)) if needed.sum() <= 12 else ():
         if needed[j] and j != design.constant:
             needed[j] = False
-            needed[j] = not needed.any() or search.find(needed) is None
+            try:
+                needed[j] = not needed.any() or search.find(needed) is None
+            except ApproximationError:  # separation is proved already; only the list is longer
+                needed[j] = True
     if design.constant is not None and needed.sum() > 1:
         needed[design.constant] = False
     raise separated(design, needed)
+
+
+def check_misclassifies(design: Design, problem: Regression, gamma: Array) -> None:
+    """Raise if `gamma` puts every outcome on its own side, by more than rounding could."""
+    for block in problem.blocks():
+        predictor = gamma @ block.columns
+        rounding = ROUNDING * np.abs(gamma) @ (np.abs(block.columns.T) + np.abs(design.offsets)).T
+        if (
+            block.successes[predictor <= rounding].any()
+            or block.failures[predictor >= -rounding].any()
+        ):
+            return
+    raise separated(design, np.arange(gamma.size) != design.constant)
 
 
 def separated(design: Design, involved: Any) -> SeparationError:
@@ -110,17 +140,32 @@ class _SeparationSearch:
         mean_row = self.mean_row[allowed] / (np.abs(self.mean_row[allowed]).max() + 1e-300)
         signed = np.vstack([rows[self.hit[self.rows]], -rows[self.missed[self.rows]], mean_row])
         least = np.append(np.zeros(len(signed) - 1), 1)
-        result = optimize.linprog(
-            np.ones(2 * signed.shape[1]),
-            A_ub=np.hstack([-signed, signed]),
-            b_ub=-least,
-            options={"primal_feasibility_tolerance": 1e-10, "presolve": False},
-        )
-        if not result.success:
+        solution = _least_l1_solution(signed, least)
+        if solution is None:
             return None
         direction = np.zeros(allowed.size)
-        direction[allowed] = np.subtract(*result.x.reshape(2, -1))
+        direction[allowed] = solution
         return direction
+
+
+def _least_l1_solution(matrix: Array, least: Array) -> Array | None:
+    """Solve matrix @ x >= least. Return None only on the solver's word that no x does."""
+    for method in ("highs-ds", "highs-ipm"):  # the simplex method, then interior points
+        result = optimize.linprog(
+            np.ones(2 * matrix.shape[1]),
+            A_ub=np.hstack([-matrix, matrix]),
+            b_ub=-least,
+            method=method,
+            options={"primal_feasibility_tolerance": 1e-10, "presolve": False},
+        )
+        if result.success:
+            return np.subtract(*result.x.reshape(2, -1))
+        if result.status == INFEASIBLE:
+            return None
+    raise ApproximationError(
+        "The outcomes may be separated, but the linear program that would decide it failed: "
+        f"{result.message} {REMEDY}."
+    )
 
 
 def _row_sizes(columns: Array) -> Array:
