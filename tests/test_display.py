@@ -107,8 +107,12 @@ def test_compare_draws_the_two_densities():
     post = ba.Posterior(ba.models.Bernoulli(), ba.priors.Uniform(), [1, 0], [2, 5])
     ba.plots.compare(post, stats.norm(0.3, 0.1))
     exact, approximate = plt.gca().lines
-    assert exact.get_ydata() == pytest.approx(stats.beta(3, 6).pdf(exact.get_xdata()))
-    assert approximate.get_ydata() == pytest.approx(stats.norm(0.3, 0.1).pdf(exact.get_xdata()))
+    assert exact.get_ydata() == pytest.approx(
+        stats.beta(3, 6).pdf(exact.get_xdata()), rel=1e-6, abs=0
+    )
+    assert approximate.get_ydata() == pytest.approx(
+        stats.norm(0.3, 0.1).pdf(exact.get_xdata()), rel=1e-6, abs=0
+    )
 
 
 def test_contours_of_a_normal_lie_on_its_ellipses():

@@ -53,7 +53,7 @@ def test_symbols_and_floats_give_the_same_series(order):
     for formula, value in zip(
         [found.density, found.cdf, found.mean, found.variance], expected, strict=True
     ):
-        assert float(formula.xreplace(values)) == pytest.approx(value, rel=1e-11)
+        assert float(formula.xreplace(values)) == pytest.approx(value, rel=1e-11, abs=0)
 
 
 def test_terms_print_in_falling_powers_of_n():
