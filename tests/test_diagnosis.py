@@ -32,6 +32,34 @@ def test_distance_and_its_error_are_calibrated():
     assert fit.diagnose(1000, 0) == verdicts[0]
 
 
+def wide_one_time_in_five(u):
+    return np.logaddexp(np.log(0.8) - u**2 / 2, np.log(0.02) - u**2 / 200)
+
+
+@pytest.mark.parametrize(
+    ("size", "layout"),
+    [(20, "alone"), (60, "alone"), (20, "chained"), (20, "rotated"), (20, "bounded")],
+)
+def test_one_heavy_tail_among_many(size, layout):
+    mix = np.eye(size) - (0.7 * np.eye(size, k=-1) if layout == "chained" else 0)
+    if layout == "rotated":
+        mix = stats.ortho_group.rvs(size, random_state=0)
+
+    def log_density(t):
+        u = mix @ t
+        if layout == "bounded" and np.abs(u[1:]).max() > 5:
+            return -np.inf
+        return wide_one_time_in_five(u[0]) - u[1:] @ u[1:] / 2
+
+    # The other factors are normal, so the distance is that of the first.
+    u = np.linspace(-80, 80, 160_001)
+    normal = stats.norm(0, np.sqrt(0.82 / 0.8002)).pdf(u)
+    exact = np.trapezoid(abs(np.exp(wide_one_time_in_five(u)) / np.sqrt(2 * np.pi) - normal), u) / 2
+    fit = ba.laplace(log_density, np.zeros(size))
+    distances = [fit.diagnose(seed=seed).distance for seed in range(5)]
+    assert distances == pytest.approx([exact] * 5, abs=0.02)
+
+
 def test_a_hopeless_fit_is_not_given_a_number():
     rng = np.random.default_rng(0)
     fit = ba.logistic(rng.normal(size=(60, 50)), rng.random(60) < 0.5, prior_scale=30)

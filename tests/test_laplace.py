@@ -177,6 +177,15 @@ def test_refusals_give_the_true_reason(density, start, error, message):
         ba.laplace(density, start)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_ridge_between_walls_is_not_a_boundary(seed):
+    rng = np.random.default_rng(seed)
+    mix = rng.normal(size=(3, 4)) * 10 ** rng.uniform(-3, 3, 4)
+    start = np.linalg.pinv(mix) @ rng.uniform(0.1, 3, 3)
+    with pytest.raises(ba.NotIdentifiedError):
+        ba.laplace(lambda t: 1e6 + (log(mix @ t) - mix @ t).sum(), start)
+
+
 EFFECTS = np.array([28, 8, -3, 7, -1, 1, 18, 12])
 ERRORS = np.array([15, 10, 16, 11, 9, 11, 10, 18])
 

@@ -1,17 +1,15 @@
 """How far a normal approximation is from the posterior, by importance sampling."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from bayesasym.inputs import Array
+from bayesasym.proposal import LogPosterior, defensive_draws, heavy_directions
 
 ACCEPTABLE = 0.1
 FEWEST_EFFECTIVE = 0.02
-FREEDOM = 3
-WIDE = 1.5
 GROUPS = 20
 
 
@@ -27,7 +25,8 @@ class Diagnosis:
         The total variation distance, from 0 to 1: the largest error in the probability of
         any event. It is half of the L1 distance.
     error : float
-        The Monte Carlo standard error of `distance`.
+        The Monte Carlo standard error of `distance`. It errs on the large side when the tails
+        are heavy, since it takes no credit for the even spacing of the draws there.
     effective_share : float
         The effective number of draws, as a share of all of them.
     """
@@ -59,27 +58,11 @@ class Diagnosis:
         return f"Poor. {size}\nChange the parameters, or use the exact posterior or MCMC."
 
 
-def diagnose(
-    log_posterior: Callable[[Array], Array], size: int, draws: int, seed: int
-) -> Diagnosis:
-    """Compare a posterior in standard units with the standard normal.
-
-    Half of the draws are normal and half come from a widened t distribution. The normal alone
-    would give weights of infinite variance whenever the posterior has exponential tails.
-    """
+def diagnose(log_posterior: LogPosterior, root: Array, draws: int, seed: int) -> Diagnosis:
+    """Compare a posterior in standard units with the standard normal."""
     rng = np.random.default_rng(seed)
-    draws -= draws % (2 * GROUPS)
-    z = rng.standard_normal((draws, size))
-    z[::2] *= WIDE * np.sqrt(FREEDOM / rng.chisquare(FREEDOM, (draws // 2, 1)))
-    squared = (z**2).sum(axis=1)
-    log_normal = -squared / 2 - size / 2 * np.log(2 * np.pi)
-    log_t = (
-        special.gammaln((FREEDOM + size) / 2)
-        - special.gammaln(FREEDOM / 2)
-        - size / 2 * np.log(FREEDOM * np.pi * WIDE**2)
-        - (FREEDOM + size) / 2 * np.log1p(squared / (FREEDOM * WIDE**2))
-    )
-    log_proposal = np.logaddexp(log_normal, log_t)
+    z, log_proposal = defensive_draws(root, heavy_directions(log_posterior, root, rng), draws, rng)
+    log_normal = -(z**2).sum(axis=1) / 2
     log_weights = np.array([log_posterior(z), log_normal]) - log_proposal
     if not np.isfinite(log_weights[0]).any():
         return Diagnosis(1.0, 0.0, 0.0)

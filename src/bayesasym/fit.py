@@ -139,14 +139,17 @@ class Fit:
         """Estimate how far this approximation is from the true posterior.
 
         Each draw costs one evaluation of the log posterior. By default there are 4000, unless
-        a first 400 show that the distance is below 0.02.
+        a first 400 show that the distance is below 0.02. With many parameters both numbers grow
+        in proportion, so that each parameter's own tails are still explored.
         """
         size, seed = self.mode.size, as_integer(seed, "seed", 0, 1e15)
         if draws is not None:
-            return diagnose(self.target, size, as_integer(draws, "draws", 100, 1e8 // size), seed)
-        first = diagnose(self.target, size, 400, seed)
+            draws = as_integer(draws, "draws", 100, 1e8 // size)
+            return diagnose(self.target, self.root, draws, seed)
+        draws = max(4000, min(100 * size, 10**7 // size))  # the cap keeps the draws within 80 MB
+        first = diagnose(self.target, self.root, max(400, min(20 * size, draws)), seed)
         settled = first.ok and first.distance + 2 * first.error < 0.02
-        return first if settled else diagnose(self.target, size, 4000, seed)
+        return first if settled else diagnose(self.target, self.root, draws, seed)
 
     def _table(self) -> Table:
         lower, upper = self.interval(0.95).T

@@ -1,18 +1,16 @@
 """The exact posterior of two parameters, on a grid."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import interpolate, optimize
+from scipy import interpolate
 
-from bayesasym.errors import ApproximationError
 from bayesasym.exact.floats import first_true
 from bayesasym.fit import Fit
 from bayesasym.inputs import Array, Bounds, as_floats, as_level, require
-
-TOLERANCE = 1e-5
-STRETCH = 2.0
+from bayesasym.joint.expectation import Function, expectation
+from bayesasym.joint.mesh import SPACING, STRETCH, settled_mesh
+from bayesasym.joint.shifts import contour_density
 
 
 class GridPosterior:
@@ -20,12 +18,13 @@ class GridPosterior:
 
     The grid follows the fit's axes and widens away from the mode. It is extended and refined
     until probabilities and moments (in standard deviations) move by less than 1e-5. It can
-    miss a second mode that lies far from the first.
+    miss a second mode that lies far from the first. A peak that is made by rounding, out where
+    the posterior is negligible, is left out.
 
     Parameters
     ----------
     fit : Fit
-    along : array_like or str, optional
+    along : array_like, mapping or str, optional
         The linear combination, or the named parameter, that is constant along each row.
 
     Attributes
@@ -45,54 +44,45 @@ class GridPosterior:
         if not isinstance(fit, Fit) or fit.mode.size != 2:
             raise ValueError("fit must come from laplace or logistic, with exactly two parameters.")
         self.fit = fit
-        first = fit.weights(along) @ fit.root
-        self._turn = np.array([first, [-first[1], first[0]]]).T / np.linalg.norm(first)
-        reach, spacing = 2.5, 1 / 16
-        while reach / spacing <= 400:
-            self._lay(reach, spacing)
-            leverage = self.weights * (1 + (self._z**2).sum(axis=0))
-            if not leverage.sum() - leverage[4:-4, 4:-4].sum() < TOLERANCE * leverage.sum():
-                reach += 1
-            elif np.abs(self._summary(1) - self._summary(2)).max() > TOLERANCE:
-                spacing /= 2
-            else:
-                return
-        raise ApproximationError(
-            "No grid settles on this posterior: its tails are too heavy, or it is cut off or too "
-            "sharply curved. Change to parameters that are unbounded, or use MCMC."
-        )
-
-    def _lay(self, reach: float, spacing: float) -> None:
-        self._axis = np.linspace(-reach, reach, 2 * round(reach / spacing) + 1)
-        self._z = STRETCH * np.sinh(np.array(np.meshgrid(self._axis, self._axis, indexing="ij")))
-        standard = np.moveaxis(self._z, 0, -1) @ self._turn.T
-        self.points = np.moveaxis(self.fit.mode + standard @ self.fit.root.T, -1, 0)
-        heights = self.fit.target(standard.reshape(-1, 2)).reshape(standard.shape[:2])
-        widths = STRETCH * np.cosh(self._axis) * spacing
-        self._areas = np.outer(widths, widths)
-        relative = np.exp(heights - heights.max())
-        mass = (relative * self._areas).sum()
-        volume = abs(np.linalg.det(self.fit.root))
-        self.weights, self.density = relative * self._areas / mass, relative / mass / volume
-        self._log_mass = float(heights.max() + np.log(mass * volume))
+        self._mesh = mesh = settled_mesh(fit, _turn(fit, along))
+        self._volume = float(abs(np.linalg.det(fit.root)))
+        self.points, self.weights = mesh.parameters(mesh.z), mesh.weights
+        self.density = mesh.weights / mesh.areas / self._volume
 
     @property
     def log_evidence(self) -> float:
         """The log of the integral of the unnormalised posterior, if the fit has an evidence."""
         self.fit.require_evidence()
-        return self._log_mass
+        return self._mesh.log_mass + float(np.log(self._volume))
 
-    def _summary(self, stride: int) -> Array:
-        z, weights = self._z[:, ::stride, ::stride], self.weights[::stride, ::stride] * stride**2
-        return (np.array([np.ones_like(weights), *z, *z**2 / 10]) * weights).sum(axis=(1, 2))
+    def expect(self, function: Function) -> Any:
+        """Return the posterior mean of ``function(first, second)``, which takes arrays.
 
-    def expect(self, function: Callable[[Array, Array], Any]) -> Any:
-        """Return the posterior mean of ``function(first, second)``, which takes arrays."""
-        return (np.asarray(function(*self.points)) * self.weights).sum(axis=(-2, -1))
+        The grid is extended and refined for the function. The error is below 1e-5 of the
+        function's standard deviation if it is smooth, and 1e-3 if it jumps, or all but does.
+        For an indicator it is below 1e-3. The function may be undefined where the posterior has
+        no mass. A spike on a smooth function can be missed if it is narrower than a tenth of the
+        parameters' standard deviations.
+
+        Raises
+        ------
+        ApproximationError
+            If the mean is infinite or undefined, or cannot be found to that accuracy.
+
+        Examples
+        --------
+        >>> import bayesasym as ba
+        >>> grid = ba.GridPosterior(ba.logistic(*ba.datasets.bioassay()))
+        >>> print(f"{grid.expect(lambda intercept, slope: slope > 10):.2f}")
+        0.55
+        """
+        if not callable(function):
+            raise ValueError(f"function must be a function of two arrays, not {function!r}.")
+        return expectation(self._mesh, function)
 
     def mean(self) -> Array:
         """Return the posterior mean."""
-        return self.expect(lambda *point: point)
+        return self._mesh.parameters(self._mesh.integrate(self._mesh.z))
 
     def cov(self) -> Array:
         """Return the posterior covariance."""
@@ -100,24 +90,25 @@ class GridPosterior:
 
     def distance(self) -> float:
         """Return the total variation distance from the normal fit, to about 1% of its value."""
-        normal = np.exp(-(self._z**2).sum(axis=0) / 2) * self._areas / (2 * np.pi)
+        normal = np.exp(-(self._mesh.z**2).sum(axis=0) / 2) * self._mesh.areas / (2 * np.pi)
         return float(np.abs(self.weights - normal).sum() / 2)
 
     def level(self, probability: float) -> float:
         """Return the density on the contour that encloses `probability`."""
-        target, heights = as_level(probability), np.log(self.density + 1e-300)
-        # A cell that the contour crosses counts in part, by how the height changes across it.
-        ramp = np.hypot(*np.gradient(heights)) + 1e-12
-
-        def excess(height: float) -> float:
-            return (self.weights * np.clip(0.5 + (heights - height) / ramp, 0, 1)).sum() - target
-
-        return float(np.exp(optimize.brentq(excess, heights.max() - 2000, heights.max() + 2000)))
+        return contour_density(self._mesh, as_level(probability)) / self._volume
 
     def marginal(self, weights: Any) -> "Marginal":
         """Return the exact law of ``weights @ parameters``, or of one named parameter."""
-        turned, normal = GridPosterior(self.fit, weights), self.fit.marginal(weights)
-        return Marginal(turned._axis, turned.weights.sum(axis=1), normal.mean(), normal.std())
+        mesh, normal = settled_mesh(self.fit, _turn(self.fit, weights)), self.fit.marginal(weights)
+        if mesh.spacing == SPACING:  # too coarse to interpolate a small tail probability
+            mesh = mesh.finer() or mesh
+        return Marginal(mesh.axis, mesh.weights.sum(axis=1), normal.mean(), normal.std())
+
+
+def _turn(fit: Fit, along: Any) -> Array:
+    """Return the rotation of the standard units that makes `along` their first coordinate."""
+    first = fit.weights(along) @ fit.root
+    return np.array([first, [-first[1], first[0]]]).T / np.hypot(*first)
 
 
 class Marginal:

@@ -18,7 +18,7 @@ def explain(surface: Surface, summit: Summit, start: Array) -> NoReturn:
     bend = standard_bend(height)
     floor = height - bend / 1000 - 64 * EPS * abs(height)
     nudges = np.diag(1e-7 * np.maximum(np.abs(point), np.abs(start)) + 1e-200)
-    at_edge = _hits_a_wall(surface, summit, nudges)
+    at_edge = _hits_a_wall(surface, summit, nudges, drop=10 * bend)
     if max(np.abs(point).max(), height) > FARTHEST or (
         not at_edge and _runs_off(surface, point, start, floor)
     ):
@@ -39,7 +39,7 @@ def explain(surface: Surface, summit: Summit, start: Array) -> NoReturn:
     if not at_edge:
         _check_level_directions(surface, summit, start, floor)
     steps = 4 * summit.basis[:, np.abs(summit.basis).max(axis=0) < 1e30]
-    if at_edge or (summit.walled() and _hits_a_wall(surface, summit, steps)):
+    if at_edge or (summit.walled() and _hits_a_wall(surface, summit, steps, drop=50)):
         raise BoundaryError(
             f"The log density is highest at the edge of its support, near {where}, so no normal "
             "curve fits it. Change to an unbounded parameter (a log or a logit, with its "
@@ -115,12 +115,12 @@ def _check_level_directions(surface: Surface, summit: Summit, start: Array, floo
             )
 
 
-def _hits_a_wall(surface: Surface, summit: Summit, steps: Array) -> bool:
-    """Say whether some step leaves the support from high ground, and not by overflow far below."""
+def _hits_a_wall(surface: Surface, summit: Summit, steps: Array, drop: float) -> bool:
+    """Say whether some step leaves the support before the log density has fallen by `drop`."""
     for step in np.vstack([steps.T, -steps.T]):
         if surface(summit.point + step) == -np.inf:
             heights = (surface(summit.point + step / 2**k) for k in range(1, 60))
-            if next((h for h in heights if h > -np.inf), summit.height) > summit.height - 50:
+            if next((h for h in heights if h > -np.inf), summit.height) > summit.height - drop:
                 return True
     return False
 

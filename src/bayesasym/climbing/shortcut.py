@@ -16,6 +16,7 @@ from bayesasym.climbing.surface import Peak, Surface, standard_bend
 from bayesasym.inputs import EPS, Array
 
 TOLERANCE = 1e-5  # in standard deviations: a tenth of the error that `laplace` allows itself
+RATIO = 1.87  # of two step lengths: not 2, at which coarsely rounded values often agree exactly
 
 
 def quick_peak(surface: Surface, start: Array, height: float, scales: Array) -> Peak | None:
@@ -50,20 +51,28 @@ def _checked(
 
     Both are measured at two step lengths and extrapolated to length zero.
     """
-    near = surface.both_ways(point, length * root).tolist()
-    far = surface.both_ways(point, 2 * length * root).tolist()
+    near = _differences(surface, point, height, root, length)
+    far = _differences(surface, point, height, root, RATIO * length)
     slopes, curvatures = [], []
-    for (forward, back), (far_forward, far_back) in zip(near, far, strict=True):
-        slope = (forward - back) / (2 * length)
-        curvature = (2 * height - forward - back) / length**2
-        slope_bias = ((far_forward - far_back) / (4 * length) - slope) / 3
-        curvature_bias = ((2 * height - far_forward - far_back) / (2 * length) ** 2 - curvature) / 3
+    for (slope, curvature), (far_slope, far_curvature) in zip(near, far, strict=True):
+        slope_bias = (far_slope - slope) / (RATIO**2 - 1)
+        curvature_bias = (far_curvature - curvature) / (RATIO**2 - 1)
         slopes.append(slope - slope_bias)
         curvatures.append(curvature - curvature_bias)
         errors = abs(slopes[-1]), abs(curvatures[-1] - 1), abs(slope_bias), abs(curvature_bias)
         if not sum(errors) < 2 * TOLERANCE:  # an s.d. has half the error of its curvature
             return None
     return Peak(point + root @ slopes, root / np.sqrt(curvatures), height)
+
+
+def _differences(
+    surface: Surface, point: Array, height: float, root: Array, length: float
+) -> list[tuple[float, float]]:
+    """Return the slope and the curvature along each column of `root`."""
+    return [
+        ((forward - back) / (2 * length), (2 * height - forward - back) / length**2)
+        for forward, back in surface.both_ways(point, length * root).tolist()
+    ]
 
 
 def _quasi_newton(
