@@ -359,6 +359,8 @@ def test_later_methods_notice_a_changed_function(changed):
     ):
         with pytest.raises(ValueError, match="has changed"):
             call()
+    assert grid.cov() == pytest.approx(np.eye(2) / 2, abs=1e-5)
+    assert grid.log_evidence == pytest.approx(log(np.pi))
 
 
 def test_a_function_may_overwrite_its_argument():

@@ -1,5 +1,6 @@
 """The exact posterior of two parameters, on a grid."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from bayesasym.exact.floats import first_true
 from bayesasym.fit import Fit
 from bayesasym.inputs import Array, Bounds, as_floats, as_level, require
 from bayesasym.joint.expectation import Function, expectation
-from bayesasym.joint.mesh import SPACING, STRETCH, settled_mesh
+from bayesasym.joint.mesh import SPACING, STRETCH, Mesh, settled_mesh
 from bayesasym.joint.shifts import contour_density
 
 
@@ -27,12 +28,6 @@ class GridPosterior:
     along : array_like, mapping or str, optional
         The linear combination, or the named parameter, that is constant along each row.
 
-    Attributes
-    ----------
-    points : ndarray of shape (2, m, m)
-    density, weights : ndarray of shape (m, m)
-        The posterior density at each point, and the probability that the point stands for.
-
     Examples
     --------
     >>> import bayesasym as ba
@@ -44,10 +39,27 @@ class GridPosterior:
         if not isinstance(fit, Fit) or fit.mode.size != 2:
             raise ValueError("fit must come from laplace or logistic, with exactly two parameters.")
         self.fit = fit
-        self._mesh = mesh = settled_mesh(fit, _turn(fit, along))
+        self._mesh = settled_mesh(fit, _turn(fit, along))
         self._volume = float(abs(np.linalg.det(fit.root)))
-        self.points, self.weights = mesh.parameters(mesh.z), mesh.weights
-        self.density = mesh.weights / mesh.areas / self._volume
+
+    @cached_property
+    def _drawn(self) -> Mesh:
+        return _fine(self._mesh)
+
+    @cached_property
+    def points(self) -> Array:
+        """The two parameters at each point of a grid fine enough to draw, with shape (2, m, m)."""
+        return self._drawn.parameters(self._drawn.z)
+
+    @cached_property
+    def weights(self) -> Array:
+        """The probability that each of the `points` stands for, with shape (m, m)."""
+        return self._drawn.weights
+
+    @cached_property
+    def density(self) -> Array:
+        """The posterior density at each of the `points`, with shape (m, m)."""
+        return self.weights / self._drawn.areas / self._volume
 
     @property
     def log_evidence(self) -> float:
@@ -86,12 +98,13 @@ class GridPosterior:
 
     def cov(self) -> Array:
         """Return the posterior covariance."""
-        return np.cov(self.points.reshape(2, -1), aweights=self.weights.ravel(), ddof=0)
+        points = self._mesh.parameters(self._mesh.z).reshape(2, -1)
+        return np.cov(points, aweights=self._mesh.weights.ravel(), ddof=0)
 
     def distance(self) -> float:
         """Return the total variation distance from the normal fit, to about 1% of its value."""
         normal = np.exp(-(self._mesh.z**2).sum(axis=0) / 2) * self._mesh.areas / (2 * np.pi)
-        return float(np.abs(self.weights - normal).sum() / 2)
+        return float(np.abs(self._mesh.weights - normal).sum() / 2)
 
     def level(self, probability: float) -> float:
         """Return the density on the contour that encloses `probability`."""
@@ -99,10 +112,14 @@ class GridPosterior:
 
     def marginal(self, weights: Any) -> "Marginal":
         """Return the exact law of ``weights @ parameters``, or of one named parameter."""
-        mesh, normal = settled_mesh(self.fit, _turn(self.fit, weights)), self.fit.marginal(weights)
-        if mesh.spacing == SPACING:  # too coarse to interpolate a small tail probability
-            mesh = mesh.finer() or mesh
+        mesh = _fine(settled_mesh(self.fit, _turn(self.fit, weights)))
+        normal = self.fit.marginal(weights)
         return Marginal(mesh.axis, mesh.weights.sum(axis=1), normal.mean(), normal.std())
+
+
+def _fine(mesh: Mesh) -> Mesh:
+    """Refine the coarsest mesh, which does for integrals but not for contours or small tails."""
+    return (mesh.finer() if mesh.spacing == SPACING else None) or mesh
 
 
 def _turn(fit: Fit, along: Any) -> Array:
