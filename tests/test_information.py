@@ -11,6 +11,7 @@ from sympy import exp, log, loggamma, pi, sqrt
 
 import bayesasym as ba
 from bayesasym import theta, x
+from bayesasym.marginal import over_observation
 
 POSITIVE, HALF_LINE, UNIT = (0, inf), sp.Interval.open(0, sp.oo), sp.Interval.open(0, 1)
 
@@ -173,6 +174,21 @@ def test_the_result_has_the_shape_of_its_argument():
     assert ba.information(GAMMA_SHAPE, points).fisher == pytest.approx(trigamma(points), rel=1e-10)
     assert ba.information(GAMMA_SHAPE, []).psi.shape == (0,)
     assert np.ndim(ba.information(GAMMA_SHAPE, 2).psi) == 0
+
+
+def test_a_location_family_is_integrated_only_once(monkeypatch):
+    counts, plain = [], over_observation.integrate_many
+
+    def counted(*arguments, owners, **options):
+        counts.append(owners)
+        return plain(*arguments, owners=owners, **options)
+
+    monkeypatch.setattr(over_observation, "integrate_many", counted)
+    found = ba.information(GUMBEL, np.arange(50))
+    assert set(counts) == {1}
+    monkeypatch.setattr(over_observation, "_same_for_all", lambda *_: False)
+    assert ba.information(GUMBEL, np.arange(50)).psi == pytest.approx(found.psi, rel=1e-12)
+    assert 50 in counts
 
 
 @pytest.mark.parametrize(

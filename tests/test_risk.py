@@ -3,16 +3,18 @@ from math import inf
 import numpy as np
 import pytest
 import sympy as sp
-from scipy import integrate, stats
-from sympy import log
+from scipy import integrate, special, stats
+from sympy import exp, log
 
 import bayesasym as ba
 from bayesasym import estimates, theta, x
 from bayesasym.models import Bernoulli, Categorical, Cauchy, Exponential, Linkage, Normal, Poisson
 from bayesasym.priors import Beta, Flat, Gamma, PolynomialContact, Uniform
 from tests.reference import cases, model_of, prior_of
+from tests.test_information import LOGIT
 
 COIN = Categorical([1 - theta, theta])
+STUDENT_3 = ba.Prior((3 + theta**2) ** -2)
 
 
 @cases("risks")
@@ -55,7 +57,7 @@ def test_conjugate_closed_forms(name):
     u = sp.Symbol("u")
     series = sp.series(sp.nsimplify(risk(1 / u), rational=True), u, 0, 3)
     expected = float(series.coeff(u, 1)), float(series.coeff(u, 2))
-    assert ba.risk_coefficients(model, prior) == pytest.approx(expected, rel=1e-6)
+    assert ba.risk_coefficients(model, prior) == pytest.approx(expected, rel=1e-6, abs=0)
 
 
 def test_heavy_tailed_prior_against_browns_identity():
@@ -71,10 +73,13 @@ def test_heavy_tailed_prior_against_browns_identity():
 
 def test_four_classes_that_are_two_coins_in_disguise():
     model = Categorical([(1 - theta) ** 2, theta * (1 - theta), theta * (1 - theta), theta**2])
-    assert ba.bayes_risk(model, Beta(2, 3), 30) == pytest.approx(beta_risk(2, 3)(60), rel=1e-10)
+    expected = beta_risk(2, 3)(60)
+    assert ba.bayes_risk(model, Beta(2, 3), 30) == pytest.approx(expected, rel=1e-10, abs=0)
     estimate = estimates.truncated(estimates.lindley)
     expected = ba.excess_risk(Bernoulli(), Beta(2, 3), 60, estimate)
-    assert ba.excess_risk(model, Beta(2, 3), 30, estimate) == pytest.approx(expected, rel=1e-8)
+    assert ba.excess_risk(model, Beta(2, 3), 30, estimate) == pytest.approx(
+        expected, rel=1e-8, abs=0
+    )
 
 
 def test_a_readers_own_statistic():
@@ -85,20 +90,43 @@ def test_a_readers_own_statistic():
     assert ba.bayes_risk(model, Gamma(3, 2), 10) == pytest.approx(3 / (5 + 4), rel=1e-9)
 
 
+def linkage_estimates(counts):
+    """The MLE and its two clipped corrections under a Beta(4, 4) prior, written out by hand."""
+    (a, b, c), n = counts.T, counts.sum(axis=1)
+    mle = (a - 2 * b - c + np.sqrt((a - 2 * b - c) ** 2 + 8 * n * c)) / (2 * n)
+    inside = (mle > 0) & (mle < 1)
+    t = np.where(inside, mle, 0.5)
+    scores = np.transpose([1 / (2 + t), -1 / (1 - t), 1 / t])
+
+    def corrected(shares):
+        curvature, third = np.vecdot(shares, scores**2), 2 * np.vecdot(shares, scores**3)
+        step = third / (2 * curvature**2) + (3 / t - 3 / (1 - t)) / curvature
+        return np.where(inside, np.clip(t + step / n, 0, 1), mle)
+
+    return mle, corrected(counts / n[:, None]), corrected(linkage_probabilities(t))
+
+
+def linkage_probabilities(t):
+    return np.transpose([(2 + t) / 4, (1 - t) / 2, t / 4])
+
+
 def test_simulation_agrees():
     rng = np.random.default_rng(0)
-    truth = rng.beta(4, 4, 1500)
-    samples = rng.multinomial(12, np.transpose([(2 + truth) / 4, (1 - truth) / 2, truth / 4]))
-    tables, which = np.unique(samples, axis=0, return_inverse=True)
-    posteriors = [ba.Posterior(Linkage(), Beta(4, 4), [0, 1, 2], counts) for counts in tables]
-    for estimate in (
-        estimates.mle,
-        estimates.truncated(estimates.lindley),
-        estimates.truncated(estimates.lindley_from_mle),
-    ):
-        losses = (np.array([estimate(post) for post in posteriors])[which] - truth) ** 2
+    truth = rng.beta(4, 4, 500_000)
+    by_hand = linkage_estimates(rng.multinomial(12, linkage_probabilities(truth)))
+    clipped = map(estimates.truncated, (estimates.lindley, estimates.lindley_from_mle))
+    for estimate, values in zip([estimates.mle, *clipped], by_hand, strict=True):
+        losses = (values - truth) ** 2
         exact = ba.integrated_risk(Linkage(), Beta(4, 4), 12, estimate)
-        assert exact == pytest.approx(losses.mean(), abs=3 * stats.sem(losses))
+        assert exact == pytest.approx(losses.mean(), abs=3 * stats.sem(losses))  # under 1%
+
+
+def test_the_estimates_are_their_formulas():
+    seen = []
+    ba.marginal_mean(Linkage(), Beta(4, 4), 12, lambda samples: seen.append(samples) or 0)
+    clipped = map(estimates.truncated, (estimates.lindley, estimates.lindley_from_mle))
+    found = np.array([estimate(seen[0]) for estimate in [estimates.mle, *clipped]])
+    assert found == pytest.approx(np.array(linkage_estimates(seen[0].statistic)), abs=1e-10)
 
 
 @pytest.mark.parametrize("name", ["mle", "lindley", "lindley_from_mle"])
@@ -149,4 +177,65 @@ def test_infinite_risks_are_refused():
     with pytest.raises(ba.ApproximationError, match="does not settle"):
         ba.integrated_risk(Normal(), Uniform(), 10, lambda s: 1 / (s.statistic - 3))
     found = ba.excess_risk(Normal(), ba.priors.Normal(), 10, estimates.lindley)
-    assert found == pytest.approx((0.9 - 10 / 11) ** 2 * 1.1)
+    assert found == pytest.approx((0.9 - 10 / 11) ** 2 * 1.1, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("model", "prior", "n", "function", "expected"),
+    [
+        (Normal(), ba.priors.Normal(), 4, lambda s: np.exp(s.statistic), np.exp(10)),
+        (Normal(), ba.priors.Normal(), 4, lambda s: s.statistic > 7 * 20**0.5, stats.norm.sf(7)),
+        (Normal(), STUDENT_3, 10, lambda s: s.posterior_var + s.posterior_mean**2, 3),
+        (Exponential(), Gamma(1.5, 1), 3, lambda s: s.statistic, 6),
+        (Poisson(), Gamma(3, 1), 10, lambda s: 1.05**s.statistic, 8),
+    ],
+)
+def test_rare_samples_count_when_the_function_is_large_there(model, prior, n, function, expected):
+    assert ba.marginal_mean(model, prior, n, function) == pytest.approx(expected, rel=1e-7, abs=0)
+
+
+def test_a_jump_is_found_wherever_it_lies():
+    cuts = np.linspace(-9, 9, 40)
+    found = [
+        ba.marginal_mean(Normal(), ba.priors.Normal(), 4, lambda s, cut=cut: s.statistic < cut)
+        for cut in cuts
+    ]
+    assert found == pytest.approx(stats.norm.cdf(cuts, scale=20**0.5), rel=1e-9, abs=0)
+
+
+def test_infinite_means_are_refused():
+    with pytest.raises(ba.ApproximationError, match="mean is infinite"):
+        ba.marginal_mean(Exponential(), Gamma(1, 1), 3, lambda s: s.statistic)
+    with pytest.raises(ba.ApproximationError, match="prior has no variance"):
+        ba.bayes_risk(LOGIT, ba.priors.Cauchy(), 10)
+    with pytest.raises(ba.ApproximationError, match="estimate is infinite"):
+        ba.integrated_risk(LOGIT, ba.priors.Normal(), 10, estimates.mle)
+
+
+def test_the_mle_may_lie_far_outside_the_bulk_of_the_prior():
+    seen = []
+    ba.marginal_mean(LOGIT, ba.priors.Normal(0, 0.01), 10, lambda s: seen.append(s) or 0)
+    assert seen[0].mle == pytest.approx(special.logit(seen[0].statistic[:, 1] / 10), abs=1e-12)
+
+
+def test_an_mle_that_is_not_unique_is_refused():
+    hump = Categorical([theta * exp(-theta), 1 - theta * exp(-theta)], (0, inf))
+    with pytest.raises(ba.NotIdentifiedError, match="not unique"):
+        ba.integrated_risk(hump, Gamma(2, 1), 20, estimates.mle)
+
+
+def test_a_statistic_whose_mean_has_two_roots_on_the_whole_line():
+    n = sp.Symbol("n")
+    law = x * log(n * theta**2) - n * theta**2 - sp.loggamma(x + 1)
+    statistic = ba.Statistic(law, n * theta**2, sp.Naturals0)
+    model = ba.Model(law.subs(n, 1), (0, inf), sp.Naturals0, statistic)
+    prior, s = ba.Prior(theta * exp(-(theta**2)), (0, inf)), np.arange(1, 1000)
+    expected = stats.geom.pmf(s, 1 / 11) @ (s - special.poch(s, 0.5) ** 2) / 11
+    assert ba.bayes_risk(model, prior, 10) == pytest.approx(expected, rel=1e-10, abs=0)
+    assert ba.marginal_mean(model, prior, 10, lambda s: s.mle**2) == pytest.approx(1, rel=1e-10)
+
+
+def test_a_statistic_with_the_wrong_mean_is_refused():
+    statistic = ba.Statistic(Normal().statistic.log_density, theta, sp.Reals)
+    with pytest.raises(ValueError, match="mean must be that of its law"):
+        ba.bayes_risk(ba.Model(Normal().log_density, statistic=statistic), Beta(2, 2), 10)

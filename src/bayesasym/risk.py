@@ -7,14 +7,17 @@ import numpy as np
 
 from bayesasym.errors import ApproximationError
 from bayesasym.estimates import refuse_infinite_risk
-from bayesasym.inputs import as_integer
+from bayesasym.inputs import Array, as_integer
 from bayesasym.marginal.over_counts import sum_over_counts
 from bayesasym.marginal.over_statistic import OverStatistic
-from bayesasym.marginal.samples import Samples, Setting
+from bayesasym.marginal.samples import NEGLIGIBLE, Samples, Setting
 from bayesasym.model import Model
+from bayesasym.posterior import common_support
 from bayesasym.prior import Prior
 
 LARGEST_SAMPLE = 1e8
+TRUNCATION = 1e-9  # the most that the samples left out may add, relative to the result
+PROBABILITIES = (NEGLIGIBLE, 1e-22, 1e-36, 1e-60)  # of the samples left out, in each attempt
 OfSamples = Callable[[Samples], Any]
 
 
@@ -35,7 +38,9 @@ def marginal_mean(model: Model, prior: Prior, n: int, function: OfSamples) -> fl
         At most 1e8. A sum may have 2 million terms, or 5 million tables of counts, which for
         three classes allows n = 3160.
     function : callable
-        Takes `Samples`, and returns one number for each.
+        Takes `Samples`, and returns one number for each. It may jump, but a continuous
+        statistic is sampled about four times in each standard deviation, so a narrower spike
+        can be missed. So can one among samples whose total probability is below 1e-14.
 
     Examples
     --------
@@ -44,11 +49,35 @@ def marginal_mean(model: Model, prior: Prior, n: int, function: OfSamples) -> fl
     >>> round(marginal_mean(model, prior, 9, lambda samples: samples.statistic == 0), 12)
     0.1
     """
-    setting = Setting(model, prior, as_integer(n, "n", 1, LARGEST_SAMPLE))
+    n = as_integer(n, "n", 1, LARGEST_SAMPLE)
+    if not callable(function):
+        raise ValueError(f"function must be a function of Samples, not {function!r}.")
+    previous = np.nan
+    for negligible in PROBABILITIES:
+        mean, size, largest = _summarise(Setting(model, prior, n, negligible), function)
+        # The samples left out are rare, but the function may be large enough there to matter.
+        if np.fmin(negligible * largest, abs(mean - previous)) <= TRUNCATION * size:
+            return mean
+        previous = mean
+    raise ApproximationError(
+        "The mean is infinite, or too nearly so to compute: ever rarer samples keep adding to it. "
+        "Use a prior with lighter tails, or an estimate that is bounded."
+    )
+
+
+def _summarise(setting: Setting, function: OfSamples) -> tuple[float, float, float]:
+    """Return the function's mean, the mean of its modulus, and the largest modulus seen."""
+    model, moduli = setting.model, []
+
+    def watched(samples: Samples) -> Array:
+        values = np.asarray(function(samples), float)
+        moduli.append(np.abs(values[np.isfinite(values)]).max(initial=0))
+        return values
+
     if model.statistic:
-        mass, _, total = OverStatistic(setting, model.statistic).totals(function)
+        mass, _, total, size = OverStatistic(setting, model.statistic).totals(watched)
     elif (outcomes := model.outcomes()) is not None:
-        mass, _, total = sum_over_counts(setting, outcomes, function)
+        mass, _, total, size = sum_over_counts(setting, outcomes, watched)
     else:
         raise ValueError(
             "model must have a finite sample space or carry a Statistic, for an exact sum over "
@@ -61,7 +90,7 @@ def marginal_mean(model: Model, prior: Prior, n: int, function: OfSamples) -> fl
         )
     if not np.isfinite(total):
         raise ApproximationError("The estimate is infinite or undefined for some possible sample.")
-    return float(total / mass)
+    return float(total / mass), float(size), max(moduli)
 
 
 def bayes_risk(model: Model, prior: Prior, n: int) -> float:
@@ -75,6 +104,7 @@ def bayes_risk(model: Model, prior: Prior, n: int) -> float:
     >>> round(1 / bayes_risk(ba.models.Bernoulli(), ba.priors.Uniform(), 10), 8)
     72.0
     """
+    _require_finite_bayes_risk(model, prior)
     return marginal_mean(model, prior, n, lambda samples: samples.posterior_var)
 
 
@@ -84,6 +114,7 @@ def excess_risk(model: Model, prior: Prior, n: int, estimate: OfSamples) -> floa
     It is computed as :math:`E(T - \text{posterior mean})^2`, which loses no digits to a
     subtraction. `estimate` is a function of `Samples`, such as those in `estimates`.
     """
+    _require_finite_bayes_risk(model, prior)
     refuse_infinite_risk(model, prior, estimate)
     return marginal_mean(model, prior, n, lambda s: (estimate(s) - s.posterior_mean) ** 2)
 
@@ -98,7 +129,21 @@ def integrated_risk(model: Model, prior: Prior, n: int, estimate: OfSamples) -> 
     >>> round(integrated_risk(model, prior, 50, lambda s: s.statistic / s.n), 10)
     0.02
     """
+    _require_finite_bayes_risk(model, prior)
     refuse_infinite_risk(model, prior, estimate)
     return marginal_mean(
         model, prior, n, lambda s: s.posterior_var + (estimate(s) - s.posterior_mean) ** 2
     )
+
+
+def _require_finite_bayes_risk(model: Model, prior: Prior) -> None:
+    """Finitely many possible samples cannot make an infinite prior variance finite."""
+    if np.isinf(common_support(model, prior)).any() and model.sample_space.is_finite_set:
+        law = Setting(model, prior, 1).law
+        try:
+            law.var()
+        except ApproximationError:
+            raise ApproximationError(
+                "The risk is infinite, because the prior has no variance and the sample space is "
+                "finite. Use a prior with lighter tails."
+            ) from None

@@ -104,7 +104,9 @@ def test_ch11_what_takes_the_place_of_the_expansion():
     for p in (0.25, 0.5):
         slope = ba.slope(sizes, [gain(Beta(p + 1, p + 1), n) / n**2 for n in sizes])
         assert slope == pytest.approx(-(3 + p) / 2, abs=0.01)
-    assert ba.bayes_risk(Bernoulli(), Uniform(), 37) == pytest.approx(1 / (6 * 39))
+    assert ba.bayes_risk(Bernoulli(), Uniform(), 37) == pytest.approx(
+        1 / (6 * 39), rel=1e-10, abs=0
+    )
 
 
 @pytest.mark.parametrize(
@@ -135,6 +137,16 @@ def test_ch12_psi_serves_every_prior_of_the_curved_model(shape):
     remainders = [n**2 * (ba.bayes_risk(CURVED, prior, n) - first / n) for n in sizes]
     # The mean of psi is at least 0.18, so this tolerance would notice a 1% error in it.
     assert np.polyfit(1 / sizes, remainders, 3)[-1] == pytest.approx(second, abs=1.5e-3)
+
+
+def test_ch12_poles_that_cancel_leave_no_expansion():
+    def remainder(n):  # theta^2 has a Gamma(shape + s, n + 1) posterior, given the total s
+        shape, s = (1 + 0.5**0.5) / 2, np.arange(40 * n)
+        variances = (shape + s - special.poch(shape + s, 0.5) ** 2) / (n + 1)
+        return n**2 * (stats.nbinom.pmf(s, shape, 1 / (n + 1)) @ variances - 1 / (4 * n))
+
+    found = [remainder(n) for n in (100, 1000, 10_000)]
+    assert found == pytest.approx([-0.48, -0.67, -0.92], abs=5e-3)
 
 
 def test_ch12_published_coefficients():
@@ -170,10 +182,38 @@ def test_ch13_the_opposite_end():
 
 
 def test_ch13_the_mle_is_enough_in_a_curved_model():
-    sizes = [300, 900]
-    for estimate, least, most in [(mle, -2.1, -1.9), (truncated(lindley_from_mle), -4.2, -3)]:
-        risks = [ba.excess_risk(CURVED, THIRTEEN, n, estimate) for n in sizes]
-        assert least < ba.slope(sizes, risks) < most
+    cells = theta / 2, (1 - theta) ** 2 / 2, (1 + theta - theta**2) / 2
+    rows = [cells, *([sp.log(p).diff(theta, j) for p in cells] for j in (1, 2, 3))]
+    table = sp.lambdify(theta, sp.Matrix(rows))
+
+    def mean_squares(t):
+        """Of Lindley's correction, and of its change when observed derivatives are used."""
+        p, first, second, third = table(t)
+        fisher, l3, r1 = p @ first**2, p @ third, 12 * (1 - 2 * t) / (t * (1 - t))
+        change = third / (2 * fisher**2) + second * (l3 / fisher**3 + r1 / fisher**2)
+        # The part that the score predicts is taken up by the MLE itself.
+        change -= p @ change + p @ (change * first) / fisher * first
+        return np.array([(l3 / (2 * fisher**2) + r1 / fisher) ** 2, p @ change**2])
+
+    limits = integrate.quad_vec(lambda t: stats.beta.pdf(t, 13, 13) * mean_squares(t), 0, 1)[0]
+    sizes, observed, expected = (
+        np.array([300, 450, 675, 1000]),
+        truncated(lindley),
+        truncated(lindley_from_mle),
+    )
+
+    def limit(power, function):
+        scaled = [n**power * ba.marginal_mean(CURVED, THIRTEEN, n, function) for n in sizes]
+        return np.polyfit(1 / sizes, scaled, 3)[-1]
+
+    # Lindley's estimate is within O(1/n^2) of the posterior mean, and the other O(n^-1.5) from it.
+    risks = [ba.excess_risk(CURVED, THIRTEEN, n, observed) for n in sizes[::2]]
+    assert ba.slope(sizes[::2], risks) == pytest.approx(-4, abs=0.15)
+    found = (
+        limit(2, lambda s: (mle(s) - s.posterior_mean) ** 2),
+        limit(3, lambda s: (expected(s) - observed(s)) ** 2),
+    )
+    assert found == pytest.approx(tuple(limits), rel=0.02)
 
 
 def test_ch13_the_bias_of_the_bayes_estimate_and_its_received_forms():

@@ -16,7 +16,7 @@ from bayesasym.inputs import Array
 Indices: TypeAlias = NDArray[np.intp]
 
 DEGREE = 16
-MOST_HALVINGS = 120  # enough to close in on a pole like 1/sqrt(x)
+MOST_ROUNDS = 60  # enough to close in on a pole like 1/sqrt(x)
 _GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(DEGREE)
 # Lobatto's nodes include the ends, so no jump can hide between the last node and an end.
 # Those two are moved just inside, since a jump or a pole may lie exactly on an edge.
@@ -87,14 +87,14 @@ def integrate_many(
     tolerance: Callable[[Array], Array],
     most_panels: int,
 ) -> Integrals:
-    """Halve each panel until its error is below ``tolerance(sizes)``.
+    """Divide each panel until its error is below ``tolerance(sizes)``.
 
     The function takes a row of nodes for each panel, and the panels' owners. It returns the
-    integrands along a new first axis. An owner stops once it has `most_panels` to halve.
+    integrands along a new first axis. An owner stops once it has `most_panels` to divide.
     """
     left, right, owner = panels
     totals, trouble = np.zeros((3, 1, owners)), np.nan
-    for halvings in range(MOST_HALVINGS + 1):
+    for rounds in range(MOST_ROUNDS + 1):
         middle, half = (left + right) / 2, (right - left) / 2
         nodes = middle[:, None] + half[:, None] * _NODES
         values = function(nodes, owner)
@@ -104,7 +104,7 @@ def integrate_many(
 
         hopeless = np.bincount(owner[rough], minlength=owners) > most_panels
         hopeless |= ~np.isfinite(sizes).all(axis=0)
-        divisible = (half > 8 * np.spacing(np.abs(middle))) & (halvings < MOST_HALVINGS)
+        divisible = (half > 16 * np.spacing(np.abs(middle))) & (rounds < MOST_ROUNDS)
         again = rough & divisible & ~hopeless[owner]
         if (abandoned := rough & ~again).any():
             heights = np.abs(values[:, abandoned]).sum(axis=0)
@@ -113,8 +113,10 @@ def integrate_many(
         totals = totals + _sum_by_owner(finished, owner, owners)
         if not again.any():
             break
-        left, right = np.append(left[again], middle[again]), np.append(middle[again], right[again])
-        owner = np.tile(owner[again], 2)
+        # The last few panels hold corners or jumps, which finer cuts close in on in fewer rounds.
+        parts = 8 if rounds and again.sum() <= 8 else 2
+        cuts = np.linspace(left[again], right[again], parts + 1)
+        left, right, owner = cuts[:-1].ravel(), cuts[1:].ravel(), np.tile(owner[again], parts)
     return Integrals(totals[0], totals[1], totals[2], trouble)
 
 

@@ -9,11 +9,13 @@ import numpy as np
 from scipy import special
 from scipy.optimize import elementwise
 
+from bayesasym.errors import NotIdentifiedError
 from bayesasym.expressions import derivative, numeric, theta, x
 from bayesasym.inputs import Array
-from bayesasym.logarithms import with_safe_logs
-from bayesasym.marginal.adaptive import gauss
+from bayesasym.marginal.adaptive import Indices, gauss
+from bayesasym.marginal.rays import derivatives
 from bayesasym.marginal.samples import Samples, Setting, posterior_moments, weighted_values
+from bayesasym.model import Model
 
 MOST_TABLES = 5_000_000
 ROWS = 512
@@ -27,7 +29,7 @@ def sum_over_counts(setting: Setting, outcomes: Array, function: Callable[[Sampl
             f"n = {n} is too large: {outcomes.size} outcomes give about 1e{len(str(tables)) - 1} "
             f"tables of counts, and the most is {MOST_TABLES:,}. Use risk_coefficients."
         )
-    edges = _fine_edges(setting)
+    edges = _fine_edges(setting, setting.edges)
     nodes, weights = gauss(edges)
     nodes, log_weights = (
         np.append(nodes, setting.atoms),
@@ -44,7 +46,7 @@ def sum_over_counts(setting: Setting, outcomes: Array, function: Callable[[Sampl
     rows: Any
     for rows in (slice(i, i + 4 * ROWS) for i in range(0, len(counts), 4 * ROWS)):
         heights = counts[rows].astype(float) @ at_edges
-        possible = heights > -60 - orderings[rows, None]
+        possible = heights > -14 - setting.depth - orderings[rows, None]
         best[rows] = np.where(possible.any(axis=1), heights.argmax(axis=1), -1)
         first[rows], last[rows] = (
             possible.argmax(axis=1),
@@ -65,8 +67,8 @@ def sum_over_counts(setting: Setting, outcomes: Array, function: Callable[[Sampl
         found.append([mass, mean, variance])
     mass, mean, variance = np.hstack(found)
     counts = counts[order].astype(float)
-    differentiate = partial(_differentiate, setting, outcomes, counts)
-    find_mle = partial(_find_mle, setting, outcomes, counts, edges, best[order])
+    differentiate = partial(_differentiate, model, outcomes, counts)
+    find_mle = partial(_find_mle, setting, outcomes, counts)
     samples = Samples(model, setting.prior, n, counts, mean, variance, find_mle, differentiate)
     return weighted_values(function, samples, mass).sum(axis=1)
 
@@ -81,9 +83,8 @@ def _tables(n: int, classes: int) -> Any:
     return np.column_stack([tables, left])
 
 
-def _fine_edges(setting: Setting) -> Array:
-    """Halve the prior's panels until each is under three standard errors wide."""
-    edges = setting.edges
+def _fine_edges(setting: Setting, edges: Array) -> Array:
+    """Halve the panels until each is under three standard errors wide."""
     while True:
         steps = edges[:-1, None] + np.diff(edges)[:, None] * np.linspace(0, 1, 9)
         roots = np.sqrt(setting.model.probabilities(steps))
@@ -94,29 +95,58 @@ def _fine_edges(setting: Setting) -> Array:
         edges = np.union1d(edges, middles)
 
 
-def _differentiate(
-    setting: Setting, outcomes: Array, counts: Array, j: int, points: Array
-) -> Array:
-    formula = derivative(with_safe_logs(setting.model.log_density), j)
+@np.errstate(all="ignore")
+def _differentiate(model: Model, outcomes: Array, counts: Array, j: int, points: Array) -> Array:
+    """Return the jth derivative of each table's log likelihood, at that table's point."""
+    formula = derivative(derivatives(model.log_density)[0], j)
     each = numeric(formula, theta, x)(points[:, None], outcomes)
     return np.where(counts > 0, counts * each, 0).sum(axis=1)
 
 
-def _find_mle(setting: Setting, outcomes: Array, counts: Array, edges: Array, best: Any) -> Array:
-    """Solve the likelihood equation between the edges on either side of the highest one."""
-    ends = np.array(setting.support)
-    inner = np.where(
-        np.isfinite(ends), ends + np.array([1e-12, -1e-12]) * np.ptp(edges), edges[[0, -1]]
-    )
-    padded = np.clip(np.concatenate([inner[:1], edges, inner[1:]]), *inner)
+@np.errstate(all="ignore")
+def _find_mle(setting: Setting, outcomes: Array, counts: Array) -> Array:
+    """Find every local maximum of each table's likelihood, the ends included, and compare them."""
+    model = setting.model
+    grid = setting.edges_to_ends()
+    heights, scores = numeric(derivatives(model.log_density)[:2], theta, x)(grid[:, None], outcomes)
+    # Far out a score is lost in rounding, and its sign with it. Then their mean is no longer 0.
+    terms = np.exp(heights) * scores
+    grid = _fine_edges(setting, grid[np.abs(terms.sum(axis=1)) < 1e-6 * np.abs(terms).sum(axis=1)])
+    scores = numeric(derivatives(model.log_density)[1], theta, x)(grid[:, None], outcomes)
 
-    def score(points: Array, rows: Any) -> Array:
-        return _differentiate(setting, outcomes, counts[rows], 1, points)
+    blocks = []
+    for start in range(0, len(counts), 4 * ROWS):
+        rising = counts[start : start + 4 * ROWS] @ scores.T > 0
+        padded = np.pad(rising, [(0, 0), (1, 1)], constant_values=(True, False))
+        blocks.append(np.argwhere(padded[:, :-1] > padded[:, 1:]) + [start, 0])
+    table, cell = np.vstack(blocks).T
+    peaks = grid[np.minimum(cell, grid.size - 1)]
+    inside = (cell > 0) & (cell < grid.size)
 
-    rows, left, right = np.arange(len(counts)), padded[best], padded[best + 2]
-    # Beside an end the edges are so close that rounding may pick the wrong one.
-    left = np.where(score(left, rows) > 0, left, inner[0])
-    right = np.where(score(right, rows) < 0, right, inner[1])
-    root = elementwise.find_root(score, (left, right), args=(rows,))
-    nearest = np.where(np.isfinite(ends), ends, inner)[(score(right, rows) > 0).astype(int)]
-    return np.where(root.success, root.x, nearest)
+    def score(points: Array, rows: Indices) -> Array:
+        return _differentiate(model, outcomes, counts[rows], 1, points)
+
+    bracket = grid[cell[inside] - 1], grid[cell[inside]]
+    root = elementwise.find_root(score, bracket, args=(table[inside],))
+    # A bracket fails only if rounding has changed the sign of a score that is zero at one edge.
+    nearer = np.where(np.less(*np.abs(root.f_bracket)), *bracket)
+    peaks[inside] = np.where(root.success, root.x, nearer)
+    heights = _differentiate(model, outcomes, counts[table], 0, peaks)
+    peaks[cell == 0], peaks[cell == grid.size] = setting.support
+    return _highest(peaks, heights, table, counts, np.ptp(setting.rough_ppf([0.01, 0.99])))
+
+
+def _highest(peaks: Array, heights: Array, table: Indices, counts: Array, spread: float) -> Array:
+    """Return the highest peak of each table, unless one that is well apart from it ties."""
+    starts = np.flatnonzero(np.diff(table, prepend=-1))
+    top = np.maximum.reduceat(heights, starts)[table]
+    tied = np.where(heights >= top - 1e-12 * (1 + np.abs(top)), peaks, np.nan)
+    least, most = np.fmin.reduceat(tied, starts), np.fmax.reduceat(tied, starts)
+    if (apart := most - least > 1e-6 * spread).any():
+        i = np.argmax(apart)
+        raise NotIdentifiedError(
+            f"The MLE is not unique: for the counts {counts[i].astype(int).tolist()} the "
+            f"likelihood is as high at theta = {least[i]:.4g} as at {most[i]:.4g}. Restrict the "
+            "prior's support, or use an estimate that does not need the MLE."
+        )
+    return least

@@ -93,8 +93,15 @@ def _over_piece(log_density: sp.Expr, piece: sp.Set, points: Array, grid: Array)
     for ray, lengths in ray_lengths(starts, piece, points).items():
         if (lengths > 0).any():
             logs = np.clip(grid, least, np.fmax(np.log(lengths), least)[:, None])
-            total += _along_ray(log_density, ray, points, logs, integers)
+            count = 1 if not integers and _same_for_all(log_density, ray, lengths) else points.size
+            total += _along_ray(log_density, ray, points[:count], logs[:count], integers)
     return total
+
+
+def _same_for_all(log_density: sp.Expr, ray: Ray, lengths: Array) -> bool:
+    """A shortcut: in a location family theta cancels, and one integral serves for every theta."""
+    formulas = sp.Tuple(*derivatives_along(log_density, ray))
+    return not formulas.has(theta) and bool((lengths == lengths[0]).all())
 
 
 class _Integers:

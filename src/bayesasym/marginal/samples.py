@@ -18,21 +18,41 @@ NEGLIGIBLE = 1e-14
 
 
 class Setting:
-    """A model, a proper prior and a sample size, with the prior cut into smooth panels."""
+    """A model, a proper prior and a sample size, with the prior cut into smooth panels.
 
-    def __init__(self, model: Model, prior: Prior, n: int) -> None:
-        self.model, self.prior, self.n = model, prior, n
+    Samples may be left out if their total probability is `negligible`.
+    """
+
+    def __init__(self, model: Model, prior: Prior, n: int, negligible: float = NEGLIGIBLE) -> None:
+        self.model, self.prior, self.n, self.negligible = model, prior, n, negligible
+        self.depth = 14 - np.log(negligible)  # a log likelihood may fall this far and still count
         self.support: Bounds = common_support(model, prior)
         inside = prior if self.support == prior.support else Prior(prior.density, self.support)
         self.law: Distribution = inside.distribution
         table = self.law.quadrature
         self.edges = np.union1d(table.left, table.right)
+        if negligible < NEGLIGIBLE:
+            outer = self.edges_to_ends()
+            self.edges = np.union1d(self.edges, outer[self.law.logpdf(outer) > -2 * self.depth])
         beside_poles = [t for t in table.tails if np.isfinite(t.end)]
         # The mass that floats cannot reach beside a pole is held at the last point they can.
         atoms = np.array([[t.start, t.log_mass - table.log_mass] for t in beside_poles]).reshape(
             -1, 2
         )
         self.atoms, self.log_atoms = atoms[atoms[:, 1] > np.log(NEGLIGIBLE)].T
+
+    def edges_to_ends(self) -> Array:
+        """Continue the edges in geometric steps, as near to each end as floats can go."""
+        # Tails fall faster towards an infinite end, so the steps there are shorter.
+        steps, outer = 2.0 ** np.arange(1, 500), []
+        middle = self.edges[self.edges.size // 2]
+        for end, edge in zip(self.support, self.edges[[0, -1]], strict=True):
+            if np.isfinite(end):
+                outer.append(end + (edge - end) / steps)
+            else:
+                outer.append(middle + (edge - middle) * np.sqrt(steps))
+        edges = np.union1d(self.edges, outer)
+        return edges[(edges > self.support[0]) & (edges < self.support[1])]
 
     @cached_property
     def masses(self) -> Array:
@@ -61,7 +81,7 @@ class Setting:
         """Drop the outer panels that add nothing to the mass, or to the mean of `size`."""
         masses = self.masses
         weighted = np.nan_to_num(masses * size((self.edges[1:] + self.edges[:-1]) / 2))
-        kept = np.flatnonzero((masses > NEGLIGIBLE) | (weighted > NEGLIGIBLE * weighted.sum()))
+        kept = np.flatnonzero(np.fmax(masses, weighted / weighted.sum()) > self.negligible)
         return self.edges[kept[0] : kept[-1] + 2]
 
 
@@ -110,10 +130,11 @@ def posterior_moments(nodes: Array, log_weights: Array) -> tuple[Array, Array, A
 
 
 def weighted_values(function: Callable[[Samples], Any], samples: Samples, mass: Array) -> Array:
-    """Return three rows: the mass, and the mass times the posterior variance and the function."""
+    """Return the mass times each of 1, the posterior variance, the function and its modulus."""
     values = np.asarray(function(samples), float)
     if values.shape not in ((), mass.shape):
         raise ValueError(
             f"The function must return one number for each sample, not {values.shape}."
         )
-    return np.where(mass > 0, [mass, mass * samples.posterior_var, mass * values], 0)
+    rows = [mass, mass * samples.posterior_var, mass * values, mass * np.abs(values)]
+    return np.where(mass > 0, rows, 0)
