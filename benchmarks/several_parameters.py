@@ -58,7 +58,7 @@ def time_laplace(model: Callable[[int, int], LogDensity], rows: int, size: int) 
     fit, (mode, cov) = ours(), by_scipy()
     assert np.abs((mode - fit.mode) / fit.sd).max() < 1e-3
     assert np.allclose(np.sqrt(np.diag(cov)), fit.sd, rtol=1e-3, atol=0)
-    work = f"`laplace`, {model.__name__}, {size} parameters, {rows:,} rows"
+    work = f"`laplace`, {model.__name__}, {rows:,} × {size}"
     race(work, ours, {"BFGS, `approx_hess`": by_scipy})
 
 

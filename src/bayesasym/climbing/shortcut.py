@@ -27,8 +27,10 @@ def quick_peak(surface: Surface, start: Array, height: float, scales: Array) -> 
     point, height, axes = found
     # Long enough that rounding is 1e-7 of a second difference, and otherwise so short that a
     # fourth derivative of 10 stays within the tolerance.
-    length = min(max(math.sqrt(1e7 * EPS * abs(height)), 3e-3), 0.3)
-    for _ in range(3):  # a Hessian along poor axes fails the check, but gives good axes
+    usual = min(max(math.sqrt(1e7 * EPS * abs(height)), 3e-3), 0.3)
+    # A Hessian that fails the check still gives better axes. Shorter steps then suit a sharply
+    # bent peak, and longer ones a function whose terms cancel and so carry more rounding.
+    for length in (usual, usual / 4, 4 * usual):
         steps = length * axes.T
         rises = surface.both_ways(point, steps) - height
         gradient, curvature = surface.derivatives(point, height, steps, rises)
