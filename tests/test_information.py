@@ -108,6 +108,29 @@ FISHER = {
         [1e-12, 1, 17, 24, 40, 1e5],
         lambda t: 1 / t,
     ),
+    "a million trials": (
+        ba.Model(
+            x * log(theta)
+            + (1e6 - x) * log(1 - theta)
+            + loggamma(1e6 + 1)
+            - loggamma(x + 1)
+            - loggamma(1e6 + 1 - x),
+            (0, 1),
+            sp.Range(10**6 + 1),
+        ),
+        [1e-6, 0.3, 0.543292, 1 - 2**-15],
+        lambda t: 1e6 / (t * (1 - t)),
+    ),
+    "zero below 0": (
+        ba.Model(log(sp.Piecewise((theta * exp(-theta * x), x > 0), (0, True))), POSITIVE),
+        [1, 1e3],
+        lambda t: t**-2,
+    ),
+    "undefined below 0": (
+        ba.Model(log(theta / (2 * sqrt(x))) - theta * sqrt(x), POSITIVE),
+        [1, 1e3],
+        lambda t: t**-2,
+    ),
     "even numbers": (
         ba.Model(log(theta) + x / 2 * log(1 - theta), (0, 1), sp.Range(0, sp.oo, 2)),
         [1e-9, 0.05, 0.9],

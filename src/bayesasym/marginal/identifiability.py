@@ -9,7 +9,7 @@ import sympy as sp
 
 from bayesasym.expressions import evaluate, numeric, theta, x
 from bayesasym.inputs import Array
-from bayesasym.marginal.rays import derivatives, origins, pieces
+from bayesasym.marginal.rays import derivatives, listed, origins, pieces
 from bayesasym.marginal.samples import Setting
 from bayesasym.model import Model
 
@@ -80,11 +80,12 @@ def _squared_hellinger(model: Model, point: float, others: Array) -> Array:
 
 def _observations(model: Model, point: float) -> tuple[Array, Array]:
     """Return possible observations on every scale, and the log width that each stands for."""
-    if (outcomes := model.outcomes()) is not None:
-        return outcomes, np.zeros(outcomes.size)
     offsets = np.concatenate([-_DISTANCES, _DISTANCES])
     rows = []
     for piece in pieces(model.sample_space):
+        if (members := listed(piece)) is not None:
+            rows.append([members, np.ones(members.size)])
+            continue
         for origin in origins(model.log_density, piece):
             values = evaluate(origin, theta, point) + offsets
             if isinstance(piece, sp.Interval):

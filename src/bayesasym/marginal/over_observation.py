@@ -14,6 +14,7 @@ from bayesasym.marginal.rays import (
     Ray,
     derivatives,
     derivatives_along,
+    listed,
     origins,
     pieces,
     ray_lengths,
@@ -41,8 +42,6 @@ def score_moments(model: Model, points: Array) -> Array:
 
     Each of the three has a row for each product, and a column for each theta.
     """
-    if (outcomes := model.outcomes()) is not None:
-        return _sum(model.log_density, points, outcomes, np.ones(1))
 
     def search(points: Array, grid: Array) -> Array:
         parts = [
@@ -82,8 +81,8 @@ def _sum(log_density: sp.Expr, points: Array, values: Array, shares: Array) -> A
 
 
 def _over_piece(log_density: sp.Expr, piece: sp.Set, points: Array, grid: Array) -> Array:
-    if piece.is_finite_set:
-        return _sum(log_density, points, np.array(list(piece), float), np.ones(1))
+    if (members := listed(piece)) is not None:
+        return _sum(log_density, points, members, np.ones(1))
     starts = origins(log_density, piece)
     total = np.zeros((3, len(POWERS), points.size))
     integers = None if isinstance(piece, sp.Interval) else _Integers(piece, starts, points)
@@ -181,8 +180,12 @@ def _first_panels(log_weight: Callable[[Array, Indices], Array], grid: Array) ->
         joined = np.diff(owner) == 0
         rise = np.where(joined, np.nan_to_num(np.diff(heights)), 0)
         before, after = np.append(0, rise), -np.append(rise, 0)
+        fall = np.maximum(before, after)
+        # The last point of a ray may be level with its one neighbour, and a peak lie between them.
+        last = np.append(~joined, True)
+        fall[last] = np.maximum(fall, np.roll(fall, 1))[last]
         # One panel can follow a fall of 8 from a peak, which is 4 s.d. of a normal curve.
-        sharp = (np.minimum(before, after) >= 0) & (np.maximum(before, after) > 8)
+        sharp = (np.minimum(before, after) >= 0) & (fall > 8)
         width = np.diff(logs)
         wide = width > 1e-12 * np.maximum(np.abs(logs[1:]), 1)
         chosen = np.flatnonzero((sharp[:-1] | sharp[1:]) & joined & wide)

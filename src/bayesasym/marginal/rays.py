@@ -34,6 +34,12 @@ def pieces(space: sp.Set) -> tuple[sp.Set, ...]:
     return space.args if isinstance(space, sp.Union) else (space,)
 
 
+def listed(space: sp.Set) -> Array | None:
+    """Return the members of a set if they are few enough to visit one by one."""
+    few = isinstance(space, sp.FiniteSet) or (space.is_finite_set and len(space) <= 1000)
+    return np.array(list(space), float) if few else None
+
+
 @lru_cache(maxsize=256)
 def origins(log_density: sp.Expr, piece: sp.Set) -> tuple[sp.Expr, ...]:
     """Return the finite ends of a set, and the zero of each argument that is linear in x."""
@@ -118,6 +124,8 @@ def _substitute(formula: sp.Expr, ray: Ray) -> sp.Expr:
             if sp.expand_mul(exact.xreplace({x: ray.origin})) == 0:
                 vanishing[term] = sp.factor_terms(sp.expand(exact.xreplace(place)))
     along = formula.xreplace(vanishing | place).xreplace({distance: sp.exp(y)})
+    # Where the formula is not real, as log(0) and sqrt(-exp(y)) are not, there is no density.
+    along = along.xreplace({sp.I: sp.nan, sp.zoo: sp.nan})
     # In (exp(y) / 2) ** theta the base would underflow long before the power does.
     return along.replace(
         lambda e: e.is_Pow and e.exp.has(theta) and e.base.has(y) and e.base.is_positive,
