@@ -1,3 +1,4 @@
+import pickle
 from math import inf
 
 import mpmath
@@ -10,6 +11,7 @@ from sympy import Abs, Piecewise, exp, log, oo
 
 import bayesasym as ba
 from bayesasym import theta, x
+from bayesasym.exact.log_density import LogDensity
 from bayesasym.models import Bernoulli, Cauchy, Exponential, Normal, Poisson
 from bayesasym.priors import Beta, Flat, Gamma
 from tests.reference import cases, posterior_of
@@ -88,7 +90,7 @@ def test_tails_keep_relative_accuracy():
     assert post.sf(high) == pytest.approx(stats.beta(8, 17).sf(high), rel=1e-8, abs=0)
     post, z = ba.Posterior(Normal(), Flat(), [0]), np.arange(0, 36, 0.7)
     assert post.sf(z) == pytest.approx(stats.norm.sf(z), rel=1e-9, abs=0)
-    assert post.ppf(1e-200) == pytest.approx(stats.norm.ppf(1e-200))
+    assert post.ppf(1e-200) == pytest.approx(stats.norm.ppf(1e-200), rel=1e-12)
 
 
 def test_ends_and_shapes_follow_scipy():
@@ -214,7 +216,6 @@ def test_own_symbols_are_matched_by_name():
         ([1, None], None, r"data\[1\] is None"),
         ([1, "2"], None, r"data\[1\] is '2'"),
         (np.ma.array([1, 2], mask=[0, 1]), None, r"data\[1\]"),
-        ([], None, "data is empty"),
         ([[1, 2], [3, 4]], None, "single column"),
         ([1, 2], [1, 0.5], r"counts\[1\] is 0.5"),
         ([1, 2], [1], "counts has 1 entries"),
@@ -253,11 +254,43 @@ def test_bad_models_and_priors_are_named(build, message):
         build()
 
 
-def test_the_shortcut_for_large_samples_is_used_and_changes_nothing(monkeypatch):
-    data = np.random.default_rng(0).standard_cauchy(3000)
-    quick = ba.Posterior(Cauchy(), Flat(), data)
-    assert quick.quadrature._heights is not quick.log_density
-    monkeypatch.setattr("bayesasym.exact.quadrature.stand_in", lambda log_density, *_: log_density)
-    plain = ba.Posterior(Cauchy(), Flat(), data)
-    assert ba.kolmogorov_distance(quick, plain) < 1e-11
-    assert quick.var() == pytest.approx(plain.var(), rel=1e-11)
+@pytest.mark.parametrize("plain", ["panels.FEW_TERMS", "mass.COSTLY"])
+def test_each_shortcut_for_large_samples_saves_work_and_changes_nothing(monkeypatch, plain):
+    data, points = np.random.default_rng(0).standard_cauchy(20_000), []
+    evaluate = LogDensity.__call__
+    monkeypatch.setattr(
+        LogDensity, "__call__", lambda f, t: points.append(t.size) or evaluate(f, t)
+    )
+
+    def work():
+        points.clear()
+        post = ba.Posterior(Cauchy(), Flat(), data)
+        return [post.var(), post.sf(0.25)], sum(points)
+
+    quick, fewer = work()
+    monkeypatch.setattr(f"bayesasym.exact.{plain}", inf)
+    slow, more = work()
+    assert quick == pytest.approx(slow, rel=1e-9, abs=0)
+    assert more > 1.5 * fewer
+
+
+@pytest.mark.parametrize(("data", "counts"), [([], None), ([], []), ([1, 0], [0, 0])])
+def test_an_empty_sample_gives_the_prior(data, counts):
+    post = ba.Posterior(Bernoulli(), Beta(2, 3), data, counts)
+    assert (post.n, post.mean(), post.mode) == pytest.approx((0, 0.4, 1 / 3), rel=1e-12)
+    with pytest.raises(ba.NotIdentifiedError):
+        _ = post.mle
+    with pytest.raises(ba.ImproperPosteriorError):
+        ba.Posterior(Cauchy(), Flat(), [])
+
+
+@pytest.mark.parametrize(
+    ("model", "prior"),
+    [(Cauchy(), Flat()), (ba.Model(log(1 + sp.erf(x - theta))), ba.Prior(1 / sp.cosh(theta)))],
+)
+def test_a_posterior_survives_pickling(model, prior):
+    post = ba.Posterior(model, prior, np.linspace(-3, 5, 900))
+    before = pickle.dumps(post)
+    expected = [post.mean(), post.mode, post.cdf(post.mode - 9 * post.std())]
+    for copy in map(pickle.loads, [before, pickle.dumps(post)]):
+        assert [copy.mean(), copy.mode, copy.cdf(copy.mode - 9 * copy.std())] == expected

@@ -16,7 +16,7 @@ def stirling(shape, rate):
 def test_gamma_posterior_gives_a_ratio_of_stirling_formulas(g, shape, rate):
     post = ba.Posterior(ba.models.Exponential(), ba.priors.Gamma(3, 2), [0.5], [10])
     expected = np.exp(stirling(13 + shape, 7 + rate) - stirling(13, 7))
-    assert ba.tierney_kadane(post, g) == pytest.approx(expected, rel=1e-12)
+    assert ba.tierney_kadane(post, g) == pytest.approx(expected, rel=1e-12, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,9 @@ def test_other_refusals():
         ba.tierney_kadane(post, 1 / theta)
 
 
-def test_a_huge_sample_loses_no_digits():
-    post = ba.Posterior(ba.models.Bernoulli(), ba.priors.Uniform(), [1, 0], [4e11, 6e11])
-    assert ba.tierney_kadane(post, theta) == pytest.approx((4e11 + 1) / (1e12 + 2), rel=1e-13)
+@pytest.mark.parametrize("n", [1e6, 1e9, 1e12])
+def test_a_huge_sample_loses_no_digits(n):
+    post = ba.Posterior(ba.models.Bernoulli(), ba.priors.Uniform(), [1, 0], [0.4 * n, 0.6 * n])
+    # The mode differs from the mean by 0.2 / n, which this tolerance sees at every size.
+    exact, tolerance = (0.4 * n + 1) / (n + 2), 2e-14 + 2 / n**2
+    assert ba.tierney_kadane(post, theta) == pytest.approx(exact, rel=0, abs=tolerance)

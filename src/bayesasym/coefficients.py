@@ -75,7 +75,7 @@ def _tolerance(sizes: Array) -> Array:
 def _integrals(setting: Setting, integrands: Callable[[Array], Array]) -> Array:
     """Check and integrate over each stretch between the points where pi/I may jump."""
     lower, upper = setting.support
-    breaks = setting.law.survey.breaks
+    breaks = setting.law.domain.breaks
     ends = np.unique([lower, *breaks[(breaks > lower) & (breaks < upper)], upper])
     stretches = [
         (approach(integrands, setting, left, right), approach(integrands, setting, right, left))

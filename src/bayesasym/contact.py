@@ -7,9 +7,10 @@ import numpy as np
 import sympy as sp
 
 from bayesasym.end_behaviour import order_at
-from bayesasym.expressions import evaluate, special_points, theta
+from bayesasym.expressions import evaluate, theta
 from bayesasym.inputs import Array
 from bayesasym.prior import Prior
+from bayesasym.switches import switch_points
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +94,7 @@ def _fault_inside(prior: Prior) -> str | None:
     lower, upper = prior.support
     # A switch that is meant to lie at an end may be rounded to just inside it.
     margin = 1e-14 * max(abs(lower), abs(upper))
-    corners = np.array(special_points(prior.density)[1], float)
+    corners = switch_points(prior.density, prior.support)
     if ((corners > lower + margin) & (corners < upper - margin)).any():
         return "it has a corner or a jump inside its support"
     points = np.linspace(lower, upper, 2001)[1:-1]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bayesasym.expressions import adopt, numeric, theta, x
 from bayesasym.inputs import Array, as_bounds
 from bayesasym.logarithms import with_safe_logs
+from bayesasym.signs import assumed_range, excluded_by_assumption
 from bayesasym.statistic import Statistic
 
 
@@ -47,6 +48,8 @@ class Model:
         self.parameter_space = as_bounds(parameter_space, "parameter_space")
         self.sample_space, self.statistic = sample_space, statistic
         _members(sample_space, np.zeros(0))
+        self.assumed_x = assumed_range(log_density, "x")
+        self.excluded = excluded_by_assumption(log_density, self.log_density, self.parameter_space)
 
     def allows(self, data: Array) -> NDArray[np.bool_]:
         """Say of each observation whether it lies in the sample space."""

@@ -10,7 +10,7 @@ import sympy as sp
 from bayesasym.expressions import adopt, evaluate, exact_number, n, theta, x
 from bayesasym.inputs import as_bounds, as_number
 from bayesasym.model import Model
-from bayesasym.prior import interior_points
+from bayesasym.signs import check_assumption, excluded_by_assumption, interior_points
 from bayesasym.statistic import Statistic
 
 __all__ = [
@@ -70,7 +70,10 @@ def Categorical(probabilities: Sequence[sp.Expr], parameter_space: Any = (0, 1))
     {0, 1, 2}
     """
     cells = [adopt(p, "probabilities", theta) for p in probabilities]
-    probes = interior_points(as_bounds(parameter_space, "parameter_space"))
+    bounds = as_bounds(parameter_space, "parameter_space")
+    for given, cell in zip(probabilities, cells, strict=True):
+        check_assumption(excluded_by_assumption(given, sp.log(cell), bounds), bounds)
+    probes = interior_points(bounds)
     values = np.array([evaluate(p, theta, probes) for p in cells])
     values = values[:, np.isfinite(values).all(axis=0)]
     if (values < -1e-12).any() or not np.allclose(values.sum(axis=0), 1, rtol=1e-9):

@@ -7,12 +7,14 @@ import numpy as np
 import sympy as sp
 
 from bayesasym.exact.distribution import Distribution
-from bayesasym.exact.log_sum import LogSum
+from bayesasym.exact.domain import Domain
+from bayesasym.exact.log_density import LogDensity
 from bayesasym.exact.maximum import maximum
-from bayesasym.exact.survey import survey
+from bayesasym.exact.search import first_cells
 from bayesasym.inputs import Bounds, as_counts, as_vector, check_same_index, require
 from bayesasym.model import Model
 from bayesasym.prior import Prior
+from bayesasym.signs import check_assumption
 
 MOST_OBSERVATIONS = 1e15
 
@@ -50,32 +52,41 @@ class Posterior(Distribution):
     def __init__(self, model: Model, prior: Prior, data: Any, counts: Any = None) -> None:
         support = common_support(model, prior)
         check_same_index(data=data, counts=counts)
-        values = as_vector(data, "data")
-        copies = np.ones(values.size) if counts is None else as_counts(counts, "counts")
+        values = as_vector(data, "data", allow_empty=True)
+        copies = np.ones(values.size)
+        if counts is not None:
+            copies = as_counts(counts, "counts", allow_empty=True)
         if copies.size != values.size:
             raise ValueError(f"counts has {copies.size} entries, but data has {values.size}.")
-        if not 0 < copies.sum() <= MOST_OBSERVATIONS:
-            raise ValueError(f"counts must total from 1 to 1e15, not {copies.sum():g}.")
-        require(model.allows(values), values, "data", f"lie in {model.sample_space}")
+        if copies.sum() > MOST_OBSERVATIONS:
+            raise ValueError(f"counts must total at most 1e15, not {copies.sum():g}.")
+        require(model.allows(values), values, "data", f"lie in {model.sample_space}", source=data)
+        lower, upper = model.assumed_x
+        rule = "have the sign that the model's symbol x was declared with"
+        require((values >= lower) & (values <= upper), values, "data", rule, source=data)
 
         self.model, self.prior, self.n = model, prior, int(copies.sum())
         self.data, position = np.unique(values[copies > 0], return_inverse=True)
         self.counts = np.bincount(position, copies[copies > 0]).astype(float)
-        log_density = LogSum(prior.log_density, model.log_density, self.data, self.counts)
-        super().__init__(log_density, support)
+        log_density = LogDensity(
+            prior.log_density, support, model.log_density, self.data, self.counts
+        )
+        super().__init__(log_density)
 
     @cached_property
     def mode(self) -> float:
         """The value of theta where the posterior density is highest; it may be an end."""
-        return maximum(self.log_density, self.survey, "mode", self.support())
+        return maximum(self.domain, self.quadrature.coverage.cells, "mode", self.support())
 
     @cached_property
     @np.errstate(all="ignore")
     def mle(self) -> float:
         """The maximum likelihood estimate, over the model's whole parameter space."""
-        likelihood = LogSum(sp.S.Zero, self.model.log_density, self.data, self.counts)
-        found = survey(likelihood, self.model.parameter_space)
-        return maximum(likelihood, found, "maximum likelihood estimate", self.support())
+        space = self.model.parameter_space
+        likelihood = LogDensity(sp.S.Zero, space, self.model.log_density, self.data, self.counts)
+        domain = Domain(likelihood)
+        cells = first_cells(domain, domain.pieces(self.quadrature.near_centre()))
+        return maximum(domain, cells, "maximum likelihood estimate", self.support())
 
     def __repr__(self) -> str:
         return f"Posterior(n={self.n}, support=({self._support[0]:g}, {self._support[1]:g}))"
@@ -93,4 +104,6 @@ def common_support(model: Model, prior: Prior) -> Bounds:
             f"prior has support {prior.support}, which does not meet the model's "
             f"parameter space {model.parameter_space}."
         )
+    for formula in (model, prior):
+        check_assumption(formula.excluded, (lower, upper))
     return lower, upper

@@ -1,15 +1,14 @@
 """A distribution on the line, known by its unnormalised log density."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayesasym.errors import ApproximationError
+from bayesasym.exact.domain import Domain
 from bayesasym.exact.floats import first_true
-from bayesasym.exact.log_sum import LogSum
-from bayesasym.exact.quadrature import Quadrature
-from bayesasym.exact.survey import survey
+from bayesasym.exact.log_density import LogDensity
+from bayesasym.exact.quadrature import LAST_FLOOR, Quadrature
 from bayesasym.inputs import Array, Bounds, as_floats, as_level, require
 
 
@@ -17,14 +16,16 @@ class Distribution:
     """A density normalised by quadrature, with the methods of a frozen SciPy distribution."""
 
     @np.errstate(all="ignore")
-    def __init__(self, log_density: LogSum, support: Bounds) -> None:
-        self.log_density, self._support = log_density, support
-        self.survey = survey(log_density, support)
-        self.quadrature = Quadrature(log_density, self.survey, floor=1e-5)
+    def __init__(self, log_density: LogDensity) -> None:
+        self.log_density, self._support = log_density, log_density.support
+        self.domain = Domain(log_density)
+        self.quadrature = self._deepest = Quadrature(self.domain)
 
-    @cached_property
-    def _far_tails(self) -> Quadrature:
-        return Quadrature(self.log_density, self.survey, floor=1e-290)
+    def _down_to(self, probability: float) -> Quadrature:
+        """Return a quadrature that gives probabilities this small to about ten digits."""
+        if max(probability, LAST_FLOOR) < self._deepest.floor:
+            self._deepest = self._deepest.deepened(probability / 1e4)  # to spare the next call
+        return self._deepest
 
     def support(self) -> Bounds:
         """Return the ends of the interval outside which the density is zero."""
@@ -55,9 +56,14 @@ class Distribution:
         flat = points.ravel()
         mass = self.quadrature.probability(flat, side)
         lower, upper = self._support
-        tiny = (mass < 1e-8) & (flat > lower) & (flat < upper)
+        tiny = (mass < self.quadrature.floor / 100) & (flat > lower) & (flat < upper)
         if tiny.any():
-            mass[tiny] = self._far_tails.probability(flat[tiny], side)
+            # The density at the farthest point gives a first guess of the least probability.
+            farthest = side * (side * flat[tiny]).max()
+            least = min(self.pdf(farthest) * self.quadrature.spread, mass[tiny].max() + 1e-9)
+            mass[tiny] = self._down_to(least).probability(flat[tiny], side)
+            if (least := mass[tiny].min()) < self._deepest.floor:
+                mass[tiny] = self._down_to(least).probability(flat[tiny], side)
         mass[flat <= lower], mass[flat >= upper] = side > 0, side < 0
         return mass.reshape(points.shape)
 
@@ -73,7 +79,7 @@ class Distribution:
         return result[()]
 
     def _invert(self, mass: Array, side: int) -> Array:
-        table = self.quadrature if mass.min() > 1e-8 else self._far_tails
+        table = self._down_to(mass.min())
         lower, upper = (np.full(mass.size, end) for end in self._support)
         return first_true(
             lambda t: side * (mass[:, None] - table.probability(t, side)) >= 0, lower, upper

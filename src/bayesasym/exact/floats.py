@@ -7,6 +7,8 @@ import numpy as np
 
 from bayesasym.inputs import Array
 
+LARGEST = 2.0**490  # the farthest that we go from 0, so that a square is still finite
+
 
 def between(left: Array, right: Array, parts: int) -> Array:
     """Cut each interval into parts that hold equally many floats; one row an interval."""

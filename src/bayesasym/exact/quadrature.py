@@ -4,137 +4,119 @@ A panel is divided until its error is small beside the mass that lies beyond it,
 side has less. That is what keeps small tail probabilities accurate in relative terms.
 """
 
-from typing import Any
+from copy import copy
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from bayesasym.errors import ApproximationError
-from bayesasym.exact.log_sum import LogSum
-from bayesasym.exact.stand_in import stand_in
-from bayesasym.exact.survey import Survey, divide, divisible
-from bayesasym.exact.tails import find_tails
+from bayesasym.exact import panels as chebyshev
+from bayesasym.exact.domain import Domain, Integers, Mask, divisible
+from bayesasym.exact.mass import Coverage
+from bayesasym.exact.panels import DEGREE, Panels
 from bayesasym.inputs import EPS, Array
 
-DEGREE = 24
-TOLERANCE = 1e-14
-MOST_PANELS = 30_000
-_NODES = chebyshev.chebpts2(DEGREE + 1)
-_TO_VALUES = chebyshev.chebvander(_NODES, DEGREE).T
-_TO_COEFFICIENTS = np.linalg.inv(_TO_VALUES)
-_INTEGRATE = chebyshev.chebint(np.eye(DEGREE + 1), lbnd=-1).T
-_INTEGRALS = _INTEGRATE.sum(axis=1)
-_WEIGHTS = _TO_COEFFICIENTS @ _INTEGRALS
+ABSOLUTE = 1e-13  # a panel's error as a share of the whole mass; rounding allows little less
+RELATIVE = 1e-11  # and as a share of the mass beyond it, or of the floor if that is more
+FIRST_FLOOR = 1e-6  # smaller probabilities are computed only if they are asked for
+LAST_FLOOR = 1e-290
+MOST_PANELS = 60_000
+MOST_PRECISE_TERMS = 200_000  # some seconds of mpmath
 
 
 class Quadrature:
-    """A normalised density as panels and tails, accurate for probabilities down to `floor`."""
+    """A normalised density as panels and tails, accurate for probabilities down to `floor`.
 
-    def __init__(self, log_density: LogSum, survey: Survey, floor: float) -> None:
-        self._log_density, self._survey, self._floor = log_density, survey, floor
-        points, heights = survey.points, survey.heights
-        least = np.minimum(heights[1:], heights[:-1]) + np.log(np.diff(points))
-        bulk = int(np.argmax(np.where(survey.inside(), least, -np.inf)))
-        self.centre, self.spread = points[bulk], points[bulk + 1] - points[bulk]
-        self._top = heights[bulk]
-        self.tails = find_tails(log_density, survey, least[bulk])
-        left, right = self._first_panels(least[bulk])
-        self._heights = stand_in(log_density, survey, left[0], right[-1])
-        self._refine(left, right)
+    Attributes
+    ----------
+    left, right
+        The ends of the panels, in order. The gaps between them hold no mass that matters.
+    centre, spread
+        A point where the density has much of its mass, and its rough width there.
+    log_mass
+        The log of the integral by which the density was divided.
+    """
 
-    def _log_floor(self, left: Array, right: Array) -> Array:
-        """Return the mass that may be neglected: less far out, where it moves the variance."""
-        distance = np.maximum(right - self.centre, self.centre - left) / self.spread
-        return np.log(self._floor) - 2 * np.log1p(distance)
+    @np.errstate(all="ignore")
+    def __init__(self, domain: Domain) -> None:
+        self.floor, self._domain = FIRST_FLOOR, domain
+        self.coverage = Coverage(domain, np.log(RELATIVE * FIRST_FLOOR))
+        self.tails = self.coverage.tails
+        self._refine(chebyshev.evaluate(domain, *self.coverage.intervals))
 
-    def _first_panels(self, log_total: float) -> tuple[Array, Array]:
-        """Join the survey's intervals into panels, and drop those that hold no mass."""
-        survey = self._survey
-        points, heights = survey.points, survey.heights
-        left, right = points[:-1], points[1:]
-        most = np.maximum(heights[1:], heights[:-1]) + np.log(right - left) - log_total
-        live = (most > self._log_floor(left, right) + np.log(TOLERANCE)) & survey.inside()
-        level = np.floor(np.sqrt(np.abs(self._top - heights) / 2))
-        padded = np.concatenate([[False], live, [False]])
-        edge = (padded[1:] != padded[:-1]) | (np.diff(level, prepend=-1) != 0)
-        edge |= survey.summits() & (np.abs(np.diff(heights, prepend=0)) > 1e-9)
-        edges = np.union1d(points[edge], survey.breaks)
-        kept = padded[np.searchsorted(points, edges[:-1], side="right")]
-        return edges[:-1][kept], edges[1:][kept]
+    @np.errstate(all="ignore")
+    def deepened(self, floor: float) -> "Quadrature":
+        """Return a copy that reaches further into the tails. The work already done is kept."""
+        deeper = copy(self)
+        deeper.floor = max(floor, LAST_FLOOR)
+        deeper.coverage = self.coverage.deepened(np.log(RELATIVE * deeper.floor))
+        added = chebyshev.evaluate(self._domain, *deeper.coverage.intervals)
+        deeper._refine(self._panels.joined(added))
+        return deeper
 
-    def _interpolate(self, left: Array, right: Array) -> Array:
-        """Return a row for each panel: its ends, log scale, noise and Chebyshev coefficients."""
-        half = (right - left)[:, None] / 2
-        nodes = left[:, None] + half * (_NODES + 1)
-        nodes[:, 0], nodes[:, -1] = np.nextafter(left, right), np.nextafter(right, left)
-        heights = self._heights(nodes)
-        if not (heights < np.inf).all():
-            raise ApproximationError(
-                f"The log density is not a number at theta = {nodes[~(heights < np.inf)][0]:g}, "
-                "where the posterior may have mass. Check the parameter space, and look for a "
-                "step that overflows."
-            )
-        peak = np.maximum(heights.max(axis=1), -1e300)
-        cliffs = ((heights == -np.inf).sum(axis=1) > 1) & (peak > self._top - 20)
-        cliffs &= right - left < 1e-3 * self.spread + 4096 * np.spacing(np.abs(left))
-        if cliffs.any() and self._log_density.continuous():
-            raise ApproximationError(
-                f"The log density overflows or underflows near theta = {left[cliffs][0]:g}, where "
-                "the posterior has mass. Write the logarithm out term by term."
-            )
-        values = np.exp(heights - peak[:, None])
-        coefficients = values @ _TO_COEFFICIENTS
-        # In a narrow panel rounding moves the nodes, so interpolate where they really are.
-        moved = (np.spacing(np.abs(left)) > 2e-15 * half[:, 0]) & divisible(
-            left, 4 * right - 3 * left
-        )
-        moved[moved] = (np.diff(nodes[moved]) > 0).all(axis=1)
-        if moved.any():
-            actual = (nodes[moved] - left[moved, None]) / half[moved] - 1
-            basis = chebyshev.chebvander(actual, DEGREE)
-            coefficients[moved] = np.linalg.solve(basis, values[moved, :, None])[..., 0]
-        highest = nodes[np.arange(left.size), heights.argmax(axis=1)]
-        noise = np.nan_to_num(self._log_density.noise(highest), posinf=0)
-        return np.column_stack([left, right, peak + np.log(half[:, 0]), noise, coefficients])
-
-    def _refine(self, left: Array, right: Array) -> None:
-        panels = self._interpolate(left, right)
-        anchors = np.append(self._survey.ends, self.centre)
+    def _refine(self, panels: Panels) -> None:
+        log_tails = np.array([tail.log_mass for tail in self.tails])
+        starts = np.array([tail.start for tail in self.tails])
         while True:
-            left, right, log_scale, noise = panels[:, :4].T
-            shift = max([log_scale.max(), *(tail.log_mass for tail in self.tails)])
-            coefficients = panels[:, 4:] * np.exp(log_scale - shift)[:, None]
-            mass = np.abs(coefficients @ _INTEGRALS)
-            in_tails = sum(np.exp(tail.log_mass - shift) for tail in self.tails)
-            total = mass.sum() + in_tails
+            log_half = np.log((panels.right - panels.left) / 2)
+            scaled = panels.heights + log_half[:, None]
+            shift = max(scaled.max(), log_tails.max(initial=-np.inf))
+            coefficients = np.exp(scaled - shift) @ chebyshev.TO_COEFFICIENTS
+            mass, in_tails = np.abs(coefficients @ chebyshev.INTEGRALS), np.exp(log_tails - shift)
+            total = mass.sum() + in_tails.sum()
             below, above = _running_sum(mass), _running_sum(mass[::-1])[::-1]
-            beyond = np.minimum(below[:-1], above[1:]) + total * np.exp(
-                self._log_floor(left, right)
+            beyond = np.minimum(
+                below[:-1] + (starts <= panels.left[:, None]) @ in_tails,
+                above[1:] + (starts >= panels.right[:, None]) @ in_tails,
             )
+            # Far from the centre, less may be neglected, since it moves the variance more.
+            leverage = np.exp(self.coverage.log_leverage(panels.left, panels.right))
+            beyond += total * self.floor / leverage
+            allowed = np.minimum(ABSOLUTE * total / leverage + ABSOLUTE * beyond, RELATIVE * beyond)
+            allowed = np.where(mass * leverage < FIRST_FLOOR * total, RELATIVE * beyond, allowed)
             error = np.abs(coefficients[:, -3:]).max(axis=1) + EPS * mass
-            rough = error > 16 * (TOLERANCE + noise) * beyond + 1e-305
-            chosen = rough & divisible(left, right)
-            if not chosen.any() or len(panels) > MOST_PANELS:
+            rough = error > allowed + 16 * panels.noise * np.minimum(beyond, 4 * mass) + 1e-305
+            chosen = rough & divisible(panels.left, panels.right)
+            if chosen.any() and mass.size < MOST_PANELS:
+                tolerance = np.clip(allowed / (mass + 1e-305), ABSOLUTE, RELATIVE)[chosen]
+                fresh = chebyshev.subdivide(self._domain, panels.select(chosen), tolerance)
+            elif (chosen := self._cancelling(panels, mass * leverage, mass / total)).any():
+                fresh = chebyshev.evaluate(self._domain, *panels.select(chosen)[:2], precise=True)
+            else:
                 break
-            cuts = divide(left[chosen], right[chosen], anchors, 3)
-            fresh = self._interpolate(cuts[:, :-1].ravel(), cuts[:, 1:].ravel())
-            panels = np.vstack([panels[~chosen], fresh])
-            panels = panels[np.argsort(panels[:, 0])]
-        if not (error[rough].sum() <= 1e-7 * total and noise @ mass <= 2e-3 * total):
+            panels = panels.select(~chosen).joined(fresh)
+        # Rounding of 2e-3 is reached at about 1e13 observations, and is the stated limit.
+        if not (error[rough].sum() <= 1e-7 * total and panels.noise @ mass <= 2e-3 * total):
             raise ApproximationError(
                 f"Double precision cannot resolve the posterior near theta = "
-                f"{left[np.argmax(error)]:g}: it is too narrow or too rough there, or its log "
-                "density is lost in rounding. Shift or rescale the data and the parameter."
+                f"{panels.left[np.argmax(error)]:g}: it is too narrow or too rough there, or its "
+                "log density is lost in rounding. Shift or rescale the data and the parameter."
             )
-        self.left, self.right = left, right
+        self._panels, self.left, self.right = panels, panels.left, panels.right
         self.log_mass = float(shift + np.log(total))
         self._coefficients = coefficients / total
-        self._antiderivatives = self._coefficients @ _INTEGRATE
+        self._antiderivatives = self._coefficients @ chebyshev.INTEGRATE
         self._below, self._above = below / total, above / total
+        heaviest = mass.argmax()
+        peak = panels.heights[heaviest].argmax()
+        width = self.right[heaviest] - self.left[heaviest]
+        self.centre = float(self.left[heaviest] + width * (chebyshev.NODES[peak] + 1) / 2)
+        self.spread = float(width / 4 * mass[heaviest] / np.exp(scaled[heaviest, peak] - shift))
 
-    def _locate(self, points: Array) -> tuple[Any, Array]:
+    def _cancelling(self, panels: Panels, moment: Array, share: Array) -> Mask:
+        """Mark the panels on which terms that cancel spoil the mass or the variance."""
+        weight = np.maximum(share, moment / moment.sum())
+        # The estimate of rounding is some ten times too high, and the errors partly average out.
+        spoiled = panels.cancels & (panels.noise * weight > 1e-9)
+        terms = spoiled.sum() * (DEGREE + 1) * self._domain.log_density.terms
+        return spoiled & (terms < MOST_PRECISE_TERMS)
+
+    def near_centre(self) -> Array:
+        """Return points about the centre, from which to seek the peak of a similar function."""
+        return self.centre + self.spread * np.array([-32, -8, -3, -1, 1, 3, 8, 32])
+
+    def _locate(self, points: Array) -> tuple[Integers, Array]:
         """Return the panel at or below each point, and the Chebyshev polynomials there."""
-        i = np.maximum(np.searchsorted(self.left, points, side="right") - 1, 0)
+        i = np.maximum(self.left.searchsorted(points, "right") - 1, 0)
         position = 2 * (points - self.left[i]) / (self.right[i] - self.left[i]) - 1
         angle = np.arccos(np.clip(position, -1, 1))
         return i, np.cos(angle[..., None] * np.arange(DEGREE + 2))
@@ -159,24 +141,30 @@ class Quadrature:
             whole, basis = self._above[i + 1], 1 - basis
         total = whole + np.vecdot(self._antiderivatives[i], basis)
         for tail in self.tails:
-            share = tail.share_beyond(points)
-            outward = (tail.end - tail.start) * side > 0
-            total += np.exp(tail.log_mass - self.log_mass) * (share if outward else 1 - share)
+            if mass := np.exp(tail.log_mass - self.log_mass):
+                share = tail.share_beyond(points)
+                total += mass * (share if (tail.end - tail.start) * side > 0 else 1 - share)
         return np.clip(total, 0, 1)
 
     def nodes(self, centre: float = 0) -> tuple[Array, Array]:
         """Return the nodes, measured from `centre`, and the probability that each stands for."""
         half = (self.right - self.left)[:, None] / 2
-        offsets = (self.left - centre)[:, None] + half * (_NODES + 1)
-        return offsets.ravel(), (self._coefficients @ _TO_VALUES * _WEIGHTS).ravel()
+        offsets = (self.left - centre)[:, None] + half * (chebyshev.NODES + 1)
+        weights = self._coefficients @ chebyshev.TO_VALUES * chebyshev.WEIGHTS
+        return offsets.ravel(), weights.ravel()
 
     def moment(self, centre: float, power: int) -> float:
         """Return E(theta - centre)^power, which is not finite if a tail is too heavy."""
         offsets, weights = self.nodes(centre)
         total = weights @ offsets**power
+        size = np.log(weights @ np.abs(offsets) ** power)
         for tail in self.tails:
-            size = np.exp(tail.log_mass - self.log_mass + tail.log_moment_factor(centre, power))
-            total += np.sign(tail.start - centre) ** power * size
+            log_moment, log_doubt = tail.log_moment(power if np.isinf(tail.end) else 0)
+            scale = power * np.log(abs(tail.start - centre) + 1e-300) - self.log_mass
+            total += np.sign(tail.start - centre) ** power * np.exp(log_moment + scale)
+            if log_doubt + scale > max(size, log_moment + scale) + np.log(1e-6):
+                return np.nan
+        self.coverage.check(power, size + self.log_mass)
         return float(total)
 
 

@@ -10,8 +10,6 @@ from functools import lru_cache
 
 import numpy as np
 import sympy as sp
-from scipy import special
-from sympy.codegen.numpy_nodes import logaddexp
 from sympy.core.relational import Relational
 
 from bayesasym.expressions import derivative, evaluate, exact_number, theta, x
@@ -85,32 +83,10 @@ def derivatives_along(log_density: sp.Expr, ray: Ray) -> tuple[sp.Expr, ...]:
 @lru_cache(maxsize=256)
 def derivatives(log_density: sp.Expr) -> tuple[sp.Expr, ...]:
     """Return the log density and its first three derivatives in theta."""
-    formulas = [with_safe_logs(log_density).replace(logaddexp, log_sum_exp)]
+    formulas = [with_safe_logs(log_density)]
     for _ in range(3):
         formulas.append(derivative(formulas[-1], 1))
     return tuple(formulas)
-
-
-class log_sum_exp(sp.Function):
-    """SymPy's `logaddexp`, with derivatives that do not overflow."""
-
-    _imp_ = staticmethod(np.logaddexp)
-
-    def fdiff(self, argindex: int = 1) -> sp.Expr:
-        a, b = self.args
-        return logistic_cdf(a - b if argindex == 1 else b - a)
-
-    def _eval_is_extended_real(self) -> bool:
-        return True
-
-
-class logistic_cdf(sp.Function):
-    """The function 1 / (1 + exp(-u)), with a derivative that is accurate in both tails."""
-
-    _imp_ = staticmethod(special.expit)
-
-    def fdiff(self, argindex: int = 1) -> sp.Expr:
-        return self * logistic_cdf(-self.args[0])
 
 
 def _substitute(formula: sp.Expr, ray: Ray) -> sp.Expr:

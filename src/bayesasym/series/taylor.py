@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from sympy.codegen.numpy_nodes import logaddexp
 
 from bayesasym.errors import NoExpansionError
-from bayesasym.exact.log_sum import BLOCK
-from bayesasym.expressions import numeric, switches, theta, x
+from bayesasym.exact.log_density import BLOCK
+from bayesasym.expressions import STEPS, numeric, partial_derivative, theta, x
 from bayesasym.inputs import Array
+from bayesasym.special import log_sum
+from bayesasym.switches import switches
 
 
 @np.errstate(all="ignore")
@@ -90,7 +91,7 @@ class _Expander:
         if formula == theta:
             series[0], series[1:2] = self.centre, self.unit
             return series
-        if terms == 1 or not formula.has(theta) or isinstance(formula, sp.sign | sp.Heaviside):
+        if terms == 1 or not formula.has(theta) or isinstance(formula, STEPS):
             series[0] = self._value(formula)
             return series
         if isinstance(formula, sp.Piecewise):
@@ -109,7 +110,7 @@ class _Expander:
             return parts[0] * np.sign(parts[0][0])
         if isinstance(formula, sp.exp | sp.log):
             return (exponential if isinstance(formula, sp.exp) else _logarithm)(parts[0])
-        if isinstance(formula, logaddexp):
+        if isinstance(formula, log_sum):
             series[0] = np.maximum(parts[0][0], parts[1][0])
             return series + _logarithm(np.add(*(exponential(part - series) for part in parts)))
         return self._integrate_derivative(formula, parts)
@@ -121,8 +122,6 @@ class _Expander:
         powers = np.arange(1, len(series))[:, None]
         for i, part in enumerate(parts):
             if formula.args[i].has(theta):
-                derivative = formula.fdiff(i + 1)
-                if derivative.has(sp.Derivative):
-                    raise NoExpansionError(f"SymPy knows no derivative of {formula}.")
-                series[1:] += _product(self(derivative, len(powers)), powers * part[1:]) / powers
+                outer = self(partial_derivative(formula, i), len(powers))
+                series[1:] += _product(outer, powers * part[1:]) / powers
         return series
