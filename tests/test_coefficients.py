@@ -44,6 +44,7 @@ CLOSED_FORMS = {
     "heavy prior": (OWN_POISSON, Prior((1 + theta) ** -3, POSITIVE), (1, -0.5)),
     "corner": (Normal(), Prior(exp(-1000 * abs(theta - 3))), (1, -1e6)),
     "distant corner": (Normal(), Prior(exp(-abs(theta - 1e7))), (1, -1)),
+    "two corners": (Normal(), Prior(sp.Max(0, 2 - theta**2) ** 2), (1, -5)),
     "double zero": (Normal(), Prior(theta**2 * BELL), (1, -3)),
     "weak zero": (Normal(), Prior((abs(theta) ** 1.1 * BELL).subs(theta, theta - 1)), (1, -12)),
     "cut off": (
@@ -135,6 +136,14 @@ def test_the_negative_binomial_against_its_exact_risk():
             "diverges at theta = 0",
         ),
         (Normal(), Prior(BELL * (1 + sp.Heaviside(theta - 1))), "jumps at theta = 1"),
+        (Normal(), Prior(Piecewise((1, abs(theta) < 1), (0, True))), "jumps at theta = -1"),
+        (Normal(), Prior(BELL * (2 + sp.sign(theta**2 - 2))), "jumps at theta = -1.414"),
+        (Normal(), Prior(BELL * (1 + sp.Heaviside(sin(theta)))), "jumps"),
+        (
+            ba.Model(log(normal(sp.Max(theta, 2 * theta - 0.3)))),
+            Prior(BELL),
+            "jumps at theta = 0.3",
+        ),
         (ba.Model(-abs(x - theta) - log(2)), Beta(6, 6), "not regular"),
         (ANGLE, Prior(sin(theta / 2) ** 2, (0, 2 * pi)), "0 and theta = 6.283 give the same law"),
         (ANGLE, Beta(4, 4, (0, 6.4)), "same law"),

@@ -31,6 +31,13 @@ from bayesasym.priors import Beta, FlatContact, Gamma, PolynomialContact, Unifor
         (ba.Prior(exp(-(tan(theta) ** 2)), (-pi / 2, pi / 2)), inf, inf, None),
         (ba.Prior(exp(-(log(theta / (1 - theta)) ** 2)), (0, 1)), inf, inf, None),
         (ba.Prior((1 + cos(theta)) * (1.001 + cos(7 * theta)), (-pi, pi)), 2, 2, None),
+        (
+            ba.Prior(Piecewise(((1 - theta**2) ** 3, abs(theta) < 1), (0, True)), (-1, 1)),
+            3,
+            3,
+            None,
+        ),
+        (ba.Prior(sin(theta) ** 2 * Max(1, theta**2), (0, pi)), 2, 2, "corner"),
         (ba.Prior(1 + cos(3 * theta), (-pi, pi)), 2, 2, "zero"),
         (ba.Prior(Min(theta, 1 - theta) ** 3, (0, 1)), 3, 3, "corner"),
         (ba.Prior(exp(-exp(exp(1 / theta))), (0, 1)), inf, 0, "differ"),

@@ -121,6 +121,11 @@ FISHER = {
         [1e-6, 0.3, 0.543292, 1 - 2**-15],
         lambda t: 1e6 / (t * (1 - t)),
     ),
+    "linear density": (
+        ba.Model(log((1 + theta * x) / 2), (-1, 1), sp.Interval(-1, 1)),
+        [-0.5, 0.1, 0.999],
+        lambda t: (np.arctanh(t) - t) / t**3,
+    ),
     "zero below 0": (
         ba.Model(log(sp.Piecewise((theta * exp(-theta * x), x > 0), (0, True))), POSITIVE),
         [1, 1e3],

@@ -239,3 +239,17 @@ def test_a_statistic_with_the_wrong_mean_is_refused():
     statistic = ba.Statistic(Normal().statistic.log_density, theta, sp.Reals)
     with pytest.raises(ValueError, match="mean must be that of its law"):
         ba.bayes_risk(ba.Model(Normal().log_density, statistic=statistic), Beta(2, 2), 10)
+
+
+def test_a_model_that_jumps_in_theta():
+    chance = sp.Piecewise((theta / 2, theta**2 < 0.1), (theta, True))
+
+    def moment(k, power):
+        def integrand(t):
+            return t**power * stats.binom.pmf(k, 3, t / 2 if t**2 < 0.1 else t)
+
+        return integrate.quad(integrand, 0, 1, points=[0.1**0.5])[0]
+
+    expected = 1 / 3 - sum(moment(k, 1) ** 2 / moment(k, 0) for k in range(4))
+    found = ba.bayes_risk(Categorical([1 - chance, chance]), Uniform(), 3)
+    assert found == pytest.approx(expected, rel=1e-10, abs=0)

@@ -44,10 +44,10 @@ def risk_coefficients(model: Model, prior: Prior) -> tuple[float, float]:
     1.000000 -55.000000
     """
     setting = Setting(model, prior, 1)
-    bound, cost, gain = _integrals(setting, partial(_integrands, setting))
     if pair := same_law(setting):
         first, second = np.round(pair, 10)
         raise _no_expansion(f"theta = {first:z.4g} and theta = {second:z.4g} give the same law")
+    bound, cost, gain = _integrals(setting, partial(_integrands, setting))
     return float(bound), float(cost - gain)
 
 
@@ -75,8 +75,7 @@ def _tolerance(sizes: Array) -> Array:
 def _integrals(setting: Setting, integrands: Callable[[Array], Array]) -> Array:
     """Check and integrate over each stretch between the points where pi/I may jump."""
     lower, upper = setting.support
-    breaks = setting.law.domain.breaks
-    ends = np.unique([lower, *breaks[(breaks > lower) & (breaks < upper)], upper])
+    ends = [lower, *setting.breaks, upper]
     stretches = [
         (approach(integrands, setting, left, right), approach(integrands, setting, right, left))
         for left, right in pairwise(ends)

@@ -5,12 +5,13 @@ from math import ceil, inf
 
 import numpy as np
 import sympy as sp
+from sympy.core.relational import Relational
 
 from bayesasym.end_behaviour import order_at
 from bayesasym.expressions import evaluate, theta
 from bayesasym.inputs import Array
 from bayesasym.prior import Prior
-from bayesasym.switches import switch_points
+from bayesasym.switches import switches, zeros
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,8 +95,7 @@ def _fault_inside(prior: Prior) -> str | None:
     lower, upper = prior.support
     # A switch that is meant to lie at an end may be rounded to just inside it.
     margin = 1e-14 * max(abs(lower), abs(upper))
-    corners = switch_points(prior.density, prior.support)
-    if ((corners > lower + margin) & (corners < upper - margin)).any():
+    if zeros(_corners(prior.density), (lower + margin, upper - margin)).points.size:
         return "it has a corner or a jump inside its support"
     points = np.linspace(lower, upper, 2001)[1:-1]
     bases = [factor.as_base_exp()[0] for factor in sp.Mul.make_args(prior.density)]
@@ -104,6 +104,14 @@ def _fault_inside(prior: Prior) -> str | None:
     if changes_sign or undefined or _turns_at_a_zero_or_pole(prior, points):
         return "it is zero or infinite somewhere inside its support"
     return None
+
+
+def _corners(density: sp.Expr) -> frozenset[sp.Expr]:
+    """Return the switches, less such as that of the modulus in a condition ``abs(theta) < 1``."""
+    conditions = density.atoms(Relational)
+    in_values = switches(density.xreplace({condition: sp.Dummy() for condition in conditions}))
+    in_conditions = {f for condition in conditions for f in switches(condition.lhs - condition.rhs)}
+    return switches(density) - (in_conditions - in_values)
 
 
 def _turns_at_a_zero_or_pole(prior: Prior, points: Array) -> bool:

@@ -6,13 +6,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from bayesasym.exact.distribution import Distribution
+from bayesasym.expressions import x
 from bayesasym.inputs import Array, Bounds
 from bayesasym.marginal.adaptive import gauss
 from bayesasym.model import Model
 from bayesasym.posterior import common_support
 from bayesasym.prior import Prior
+from bayesasym.switches import switch_points
 
 NEGLIGIBLE = 1e-14
 
@@ -31,6 +34,8 @@ class Setting:
         self.law: Distribution = inside.distribution
         table = self.law.quadrature
         self.edges = np.union1d(table.left, table.right)
+        self.breaks = self._find_breaks()
+        self.edges = np.union1d(self.edges, np.clip(self.breaks, self.edges[0], self.edges[-1]))
         if negligible < NEGLIGIBLE:
             outer = self.edges_to_ends()
             self.edges = np.union1d(self.edges, outer[self.law.logpdf(outer) > -2 * self.depth])
@@ -40,6 +45,17 @@ class Setting:
             -1, 2
         )
         self.atoms, self.log_atoms = atoms[atoms[:, 1] > np.log(NEGLIGIBLE)].T
+
+    def _find_breaks(self) -> Array:
+        """Return the points at which the prior or the model may jump or have a corner."""
+        formulas = self.prior.density, *_parts_without_x(self.model.log_density)
+        points = np.unique(np.concatenate([switch_points(f, self.support) for f in formulas]))
+        # Rounding may split one point in two, or move it just inside an end.
+        room = np.minimum(np.diff(points, prepend=self.support[0]), self.support[1] - points)
+        points = points[room > 1e-13 * np.abs(points)]
+        # A periodic switch goes on for ever, but matters only where the prior has not underflowed.
+        step = 1e-3 * self.law.quadrature.spread
+        return points[self.law.pdf(points - step) + self.law.pdf(points + step) > 0]
 
     def edges_to_ends(self) -> Array:
         """Continue the edges in geometric steps, as near to each end as floats can go."""
@@ -83,6 +99,15 @@ class Setting:
         weighted = np.nan_to_num(masses * size((self.edges[1:] + self.edges[:-1]) / 2))
         kept = np.flatnonzero(np.fmax(masses, weighted / weighted.sum()) > self.negligible)
         return self.edges[kept[0] : kept[-1] + 2]
+
+
+def _parts_without_x(formula: sp.Basic) -> list[sp.Expr]:
+    """Return the largest parts of a formula that hold only theta. A condition becomes a step."""
+    if not formula.has(x) and isinstance(formula, sp.Expr):
+        return [formula]
+    if not formula.has(x) and formula.is_Relational:
+        return [sp.Piecewise((1, formula), (0, True))]
+    return [part for argument in formula.args for part in _parts_without_x(argument)]
 
 
 @dataclass
