@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from functools import partial
+from itertools import pairwise, product
 from statistics import median
 from typing import Any
 
@@ -44,53 +45,53 @@ def cauchy(data: Any) -> ba.Posterior:
 
 
 def time_posterior(size: int) -> None:
+    """The plotting grid runs 30 s.d. each way, where the cdf is below 1e-8."""
     data = np.random.default_rng(size).standard_cauchy(size) + 3
     peak, sd = cauchy(data).mode, cauchy(data).std()
-    points, lower, upper = peak + sd * np.linspace(-4, 4, 200), peak - 40 * sd, peak + 40 * sd
+    points, lower, upper = peak + sd * np.linspace(-30, 30, 200), peak - 60 * sd, peak + 60 * sd
     top = -np.log1p((data - peak) ** 2).sum()
 
     def density(t: float) -> float:
         return np.exp(-np.log1p((data - t) ** 2).sum() - t**2 / 200 - top)
 
-    def area(function: Any, end: float = upper) -> float:
-        return integrate.quad(
-            function, lower, end, points=[peak] if end > peak else None, epsabs=1e-9 * sd
-        )[0]
+    def area(function: Any, start: float = lower, end: float = upper) -> float:
+        split = [peak] if start < peak < end else None
+        return integrate.quad(function, start, end, points=split, epsabs=0, epsrel=1e-8)[0]
 
     def by_quad(running: bool) -> list[float]:
         mass = area(density)
         mean = area(lambda t: t * density(t)) / mass
         variance = area(lambda t: (t - mean) ** 2 * density(t)) / mass
         if running:
-            steps = [
-                integrate.quad(density, *ends)[0] for ends in zip(points, points[1:], strict=False)
-            ]
-            return [mean, variance, *np.cumsum([area(density, points[0]), *steps]) / mass]
-        return [mean, variance, *(area(density, t) / mass for t in points)]
+            steps = [area(density, *ends) for ends in pairwise([lower, *points])]
+            return [mean, variance, *np.cumsum(steps) / mass]
+        return [mean, variance, *(area(density, lower, t) / mass for t in points)]
 
     def ours() -> list[float]:
         post = cauchy(data)
         return [post.mean(), post.var(), *post.cdf(points)]
 
     for running, name in [(False, "`quad` for each value"), (True, "`quad`, as a running sum")]:
-        assert np.allclose(ours(), by_quad(running), rtol=0, atol=1e-7)
-        peer = partial(by_quad, running)
-        race(f"`Posterior`, n = {size:,}", (ours), {name: peer})
+        assert np.allclose(ours(), by_quad(running), rtol=1e-6, atol=0)
+        race(f"`Posterior`, n = {size:,}", ours, {name: partial(by_quad, running)})
+
+
+def unused(post: ba.Posterior) -> ba.Posterior:
+    """Forget the mode and the MLE, so that every timed call must find them."""
+    for name in ("mode", "mle"):
+        vars(post).pop(name, None)
+    return post
 
 
 def time_expansion(size: int) -> None:
     data = np.random.default_rng(size).standard_cauchy(size)
+    post = cauchy(data)
 
     def log_likelihood(t: Any) -> Any:
         return -mpmath.fsum(mpmath.log(1 + (value - t) ** 2) for value in data.tolist())
 
-    mle = cauchy(data).mle
-    peer = partial(mpmath.taylor, log_likelihood, mle, 6)
-    race(
-        f"`expand`, order 4, n = {size:,}",
-        (lambda: ba.expand(cauchy(data), 4)),
-        {"mpmath, derivatives only": peer},
-    )
+    peer = {"mpmath, derivatives only": partial(mpmath.taylor, log_likelihood, post.mle, 6)}
+    race(f"`expand`, order 4, n = {size:,}", lambda: ba.expand(unused(post), 4), peer)
 
 
 def time_distance() -> None:
@@ -104,34 +105,41 @@ def time_distance() -> None:
     race("`l1_distance`", (lambda: ba.l1_distance(post, normal)), {"`quad`": (by_quad)})
 
 
-def time_tierney_kadane() -> None:
-    data = np.random.default_rng(0).exponential(size=100)
+def time_tierney_kadane(name: str, size: int) -> None:
+    rng = np.random.default_rng(0)
+    if name == "exponential":
+        model, data = ba.models.Exponential(), rng.exponential(size=size)
+    else:
+        model, data = ba.models.Cauchy(), 3 + rng.standard_cauchy(size)
+    post = ba.Posterior(model, ba.priors.Gamma(3, 1), data)
 
     def log_area(power: int) -> float:
         def cost(t: float) -> float:
-            return -stats.expon.logpdf(data, scale=1 / t).sum() - (2 + power) * np.log(t) + t
+            exponential = name == "exponential"
+            logs = (
+                stats.expon.logpdf(data, 0, 1 / t) if exponential else stats.cauchy.logpdf(data, t)
+            )
+            return -logs.sum() - (2 + power) * np.log(t) + t
 
         top = optimize.minimize_scalar(cost, bounds=(0.01, 100), options={"xatol": 1e-9})
         return -top.fun - np.log(cost(top.x + 1e-3) + cost(top.x - 1e-3) - 2 * top.fun) / 2
 
-    def ours() -> float:
-        return ba.tierney_kadane(ba.Posterior(ba.models.Exponential(), ba.priors.Gamma(3, 1), data))
+    def by_scipy() -> float:
+        return np.exp(log_area(1) - log_area(0))
 
-    assert abs(np.exp(log_area(1) - log_area(0)) - ours()) < 1e-6
-    race(
-        "`tierney_kadane`",
-        (ours),
-        {"`minimize_scalar`": (lambda: log_area(1) - log_area(0))},
-    )
+    assert abs(by_scipy() - ba.tierney_kadane(post)) < 1e-6
+    work = f"`tierney_kadane`, {name}, n = {size:,}"
+    race(work, lambda: ba.tierney_kadane(unused(post)), {"`minimize_scalar`": by_scipy})
 
 
 def run() -> None:
-    for size in (25, 1000, 100_000):
+    for size in (25, 60, 1000, 100_000):
         time_posterior(size)
     for size in (25, 2000):
         time_expansion(size)
     peer = {"`sympy.expand`, numerator only": first_call("numerator()")}
     report("`formulas(8).density`, first call", first_call("ba.formulas(8).density"), peer)
     time_distance()
-    time_tierney_kadane()
+    for name, size in product(["exponential", "Cauchy"], [100, 10_000]):
+        time_tierney_kadane(name, size)
     print(f"formulas(12).density: {once(lambda: ba.formulas(12).density):.1f} s")

@@ -9,8 +9,8 @@ from scipy import special
 
 from bayesasym.errors import BoundaryError, NoExpansionError
 from bayesasym.expressions import evaluate, theta
-from bayesasym.inputs import Array, as_floats
-from bayesasym.logarithms import with_safe_logs
+from bayesasym.inputs import Array, Bounds, as_floats
+from bayesasym.logarithms import Box, with_safe_logs
 from bayesasym.posterior import Posterior
 from bayesasym.series.recurrence import Recurrence, as_order
 from bayesasym.series.taylor import exponential, taylor
@@ -42,13 +42,13 @@ def expand(post: Posterior, order: int = 2) -> "Expansion":
     """
     order = as_order(order)
     check_posterior(post)
-    require_interior(post, post.mle, "maximum likelihood estimate")
+    require_interior(post.support(), post.mle, "maximum likelihood estimate")
     if evaluate(post.prior.log_density, theta, post.mle) == -np.inf:
         raise BoundaryError(
             f"The prior is zero at the maximum likelihood estimate, {post.mle:g}, so there is "
             "no expansion about it. Use the exact posterior."
         )
-    sd, likelihood = standardise(likelihood_series(post, post.mle, order + 4), post, post.mle)
+    sd, likelihood = _likelihood_series(post, order + 4)
     log_prior = taylor(post.prior.log_density, "prior", post.mle, sd, order)
     return Expansion(post.n, post.mle, sd, likelihood[2 : order + 3], exponential(log_prior))
 
@@ -117,9 +117,9 @@ def check_posterior(post: Any) -> None:
         raise ValueError(f"post must be a Posterior, not a {type(post).__name__}.")
 
 
-def require_interior(post: Posterior, point: float, name: str) -> None:
+def require_interior(support: Bounds, point: float, name: str) -> None:
     """Refuse a centre that is not strictly inside the support."""
-    lower, upper = post.support()
+    lower, upper = support
     margin = 8 * abs(np.spacing(point))
     if not lower + margin < point < upper - margin:
         raise BoundaryError(
@@ -128,21 +128,23 @@ def require_interior(post: Posterior, point: float, name: str) -> None:
         )
 
 
-def likelihood_series(post: Posterior, centre: float, order: int) -> Array:
-    """Return the log likelihood's Taylor coefficients, in units of the posterior's rough width."""
-    formula, unit = with_safe_logs(post.model.log_density), post.quadrature.spread
-    return taylor(formula, "model", centre, unit, order, post.data, post.counts)
+def no_curvature(point: float) -> NoExpansionError:
+    """Build the error for a flat top."""
+    return NoExpansionError(
+        f"The peak at theta = {point:g} has no curvature (b is not positive), so no normal "
+        "curve fits it. Use the exact posterior."
+    )
 
 
 @np.errstate(all="ignore")
-def standardise(series: Array, post: Posterior, centre: float) -> tuple[float, Array]:
-    """Rescale a series in those units so that its quadratic term is -h^2/2; give the new unit."""
+def _likelihood_series(post: Posterior, order: int) -> tuple[float, Array]:
+    """Return the unit of h, and the log likelihood's Taylor coefficients in h at the MLE."""
+    formula = with_safe_logs(post.model.log_density, Box(post.support()))
+    unit = post.quadrature.spread  # any unit of about the right size keeps the terms in range
+    series = taylor(formula, "model", post.mle, unit, order, post.data, post.counts)
     stretch = (-2 * series[2]) ** -0.5
     standard = series * stretch ** np.arange(len(series))
     # Rounding leaves a flat top with a trace of curvature, which the next terms then dwarf.
     if not (0 < stretch < np.inf and np.abs(standard[3:5]).max() < 1e6):
-        raise NoExpansionError(
-            f"The peak at theta = {centre:g} has no curvature (b is not positive), so no normal "
-            "curve fits it. Use the exact posterior."
-        )
-    return float(stretch * post.quadrature.spread), standard
+        raise no_curvature(post.mle)
+    return float(stretch * unit), standard

@@ -26,13 +26,26 @@ class Posterior(Distribution):
     :math:`10^{-13}`, plus :math:`10^{-16}` times the size of the log likelihood. If that would
     pass about 1e-3, as it does beyond 1e12 coin tosses, the posterior is refused.
 
+    No peak is missed for being narrow or far away. The formula itself gives bounds on the log
+    density over whole intervals. An interval is left out only if its mass is below 1e-17, and
+    is integrated only once its curvature is known to be of one sign, or to vary little. That
+    guarantee has four limits:
+
+    - A bump that is both very low and very narrow, with under 1e-5 of the mass, may be missed.
+    - Bounds exist for arithmetic, ``exp``, ``log``, ``sin``, ``cos``, ``atan``, the hyperbolic
+      functions, ``erf``, ``gamma`` and every kind of switch. Other functions are only sampled.
+    - Where huge terms cancel, bounds may stay loose on thousands of intervals. Values that
+      lie on a smooth curve there are then believed.
+    - Beyond 1e147, or within 1e-147 or a thousand floats of an end, the density is taken to fall
+      steadily.
+
     Parameters
     ----------
     model : Model
     prior : Prior
         It may be improper, so long as the posterior is proper.
     data : array_like
-        The observations.
+        The observations. With none, the posterior is the prior.
     counts : array_like, optional
         ``counts[i]`` is the number of copies of ``data[i]``. The total may be up to 1e15.
 
@@ -75,13 +88,20 @@ class Posterior(Distribution):
 
     @cached_property
     def mode(self) -> float:
-        """The value of theta where the posterior density is highest; it may be an end."""
+        """The value of theta where the posterior density is highest; it may be an end.
+
+        Reading it raises `NotIdentifiedError` if two peaks tie or the top is flat.
+        """
         return maximum(self.domain, self.quadrature.coverage.cells, "mode", self.support())
 
     @cached_property
     @np.errstate(all="ignore")
     def mle(self) -> float:
-        """The maximum likelihood estimate, over the model's whole parameter space."""
+        """The maximum likelihood estimate, over the model's whole parameter space.
+
+        Of equally high peaks it is the one in the prior's support. If that leaves several, or a
+        flat top, reading it raises `NotIdentifiedError`.
+        """
         space = self.model.parameter_space
         likelihood = LogDensity(sp.S.Zero, space, self.model.log_density, self.data, self.counts)
         domain = Domain(likelihood)

@@ -9,15 +9,17 @@ from bayesasym.exact.log_density import LogDensity
 from bayesasym.exact.maximum import maximum
 from bayesasym.exact.search import first_cells
 from bayesasym.exact.tails import fit_tails
-from bayesasym.expansion import check_posterior, likelihood_series, require_interior, standardise
+from bayesasym.expansion import check_posterior, no_curvature, require_interior
 from bayesasym.expressions import adopt, evaluate, theta
-from bayesasym.inputs import Array
 from bayesasym.logarithms import Box, log_of
 from bayesasym.posterior import Posterior
-from bayesasym.series.taylor import taylor
+from bayesasym.series.taylor import not_smooth
 from bayesasym.signs import first_wrong_sign
 
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)  # its error is of order 7 in the step
 
+
+@np.errstate(all="ignore")
 def tierney_kadane(post: Posterior, g: sp.Expr = theta) -> float:
     r"""Approximate the posterior mean of a positive function g, with error :math:`O(n^{-2})`.
 
@@ -42,41 +44,48 @@ def tierney_kadane(post: Posterior, g: sp.Expr = theta) -> float:
     g = adopt(g, "g", theta)
     _require_positive(g, post)
     log_g = log_of(g, Box(post.support()))
-    tilted_mode = _tilted_mode(post, log_g)
-    require_interior(post, post.mode, "posterior mode")
-    require_interior(post, tilted_mode, "mode of g times the posterior")
-    sd, series = _peak(post, post.prior.log_density, post.mode)
-    tilted_sd, _ = _peak(post, post.prior.log_density + log_g, tilted_mode)
-    shift = (tilted_mode - post.mode) / sd
-    # In a large sample the two heights are huge and nearly equal, so the series is more accurate.
-    if abs(shift) ** 7 < post.log_density.noise(np.array(post.mode)):
-        drop = np.polynomial.polynomial.polyval(shift, series)
-    else:
-        drop = np.diff(post.log_density(np.array([post.mode, tilted_mode])))[0]
-    return float(tilted_sd / sd * np.exp(drop + evaluate(log_g, theta, tilted_mode)))
+    tilted, tilted_mode = _times_g(post, log_g)
+    sd = _width(post.domain, post.mode, "posterior mode")
+    tilted_sd = _width(tilted, tilted_mode, "mode of g times the posterior")
+    log_ratio = evaluate(log_g, theta, tilted_mode) + _rise(post, tilted_mode, sd)
+    return float(tilted_sd / sd * np.exp(log_ratio))
 
 
-@np.errstate(all="ignore")
-def _tilted_mode(post: Posterior, log_g: sp.Expr) -> float:
-    """Return the mode of g times the posterior, or raise if that has an infinite integral."""
+def _times_g(post: Posterior, log_g: sp.Expr) -> tuple[Domain, float]:
+    """Return g times the posterior and its mode, or raise if its integral is infinite."""
     log_prior = post.prior.log_density + log_g
     tilted = LogDensity(log_prior, post.support(), post.model.log_density, post.data, post.counts)
-    domain = Domain(tilted)
-    pieces = domain.pieces(post.quadrature.near_centre())
+    domain, quadrature = Domain(tilted), post.quadrature
+    pieces = domain.pieces(quadrature.near_centre())
+    log_total = quadrature.log_mass + evaluate(log_g, theta, quadrature.centre)
     try:
-        fit_tails(
-            tilted, *domain.tail_ends(pieces), float(tilted(np.array(post.quadrature.centre)))
-        )
+        fit_tails(tilted, *domain.tail_ends(pieces), float(log_total))
     except ImproperPosteriorError as error:
         raise ApproximationError("The posterior mean of g is infinite.") from error
     cells = first_cells(domain, pieces)
-    return maximum(domain, cells, "mode of g times the posterior", post.support())
+    return domain, maximum(domain, cells, "mode of g times the posterior", post.support())
 
 
-def _peak(post: Posterior, log_prior: sp.Expr, mode: float) -> tuple[float, Array]:
-    """Return the normal curve's s.d. at a mode, and the log density's series in that unit."""
-    prior = taylor(log_prior, "prior, or g,", mode, post.quadrature.spread, 6)
-    return standardise(likelihood_series(post, mode, 6) + prior, post, mode)
+def _width(domain: Domain, mode: float, name: str) -> float:
+    """Return the standard deviation of the normal curve that fits at a mode."""
+    require_interior(domain.support, mode, name)
+    sd = (-domain.log_density.derivative(np.array(mode), 2)) ** -0.5
+    if (np.abs(domain.breaks - mode) <= 16 * abs(np.spacing(mode))).any():
+        raise not_smooth("posterior, or g,", mode)
+    # Rounding leaves a flat top with a trace of curvature, which changes within a step.
+    step = 1e-4 * min(sd, mode - domain.support[0], domain.support[1] - mode)
+    if not abs(domain.log_density.derivative(np.array(mode + step), 2) * sd**2 + 1) < 0.5:
+        raise no_curvature(mode)
+    return float(sd)
+
+
+def _rise(post: Posterior, point: float, sd: float) -> float:
+    """Return the log posterior at a point minus its value at the mode."""
+    half = (point - post.mode) / 2
+    # In a large sample the two are huge and nearly equal, so integrate the slope between them.
+    if abs(2 * half / sd) ** 7 < post.log_density.noise(np.array(post.mode)):
+        return float(half * _WEIGHTS @ post.log_density.derivative(post.mode + half * (_NODES + 1)))
+    return float(np.diff(post.log_density(np.array([post.mode, point])))[0])
 
 
 def _require_positive(g: sp.Expr, post: Posterior) -> None:

@@ -104,9 +104,9 @@ class LogDensity:
         """Evaluate at an array of values of theta."""
         return self._total(self.summed, self.rest, points, self.data, self.counts)
 
-    def slope(self, points: Array) -> Array:
-        """Evaluate the derivative, away from any switch."""
-        summed, rest = derivative(self.summed, 1), derivative(self.rest, 1)
+    def derivative(self, points: Array, order: int = 1) -> Array:
+        """Evaluate a derivative, away from any switch."""
+        summed, rest = derivative(self.summed, order), derivative(self.rest, order)
         return self._total(summed, rest, points, self.data, self.counts)
 
     def rough(self, points: Array) -> Array:

@@ -11,7 +11,7 @@ from bayesasym.exact.tails import DOUBT, fit_tails
 from bayesasym.inputs import Array
 
 SLIGHT = np.log(1e-10)  # a cell with less than this share of the mass need only be monotone
-COSTLY = 500  # terms in the log density, above which it pays to evaluate it on fewer intervals
+COSTLY = 200  # terms in the log density, above which it pays to evaluate it on fewer intervals
 
 
 class Coverage:
@@ -82,18 +82,20 @@ class Coverage:
         self._unsettled = cells.select(fresh & ~plain & ~narrow)
         fresh &= (plain | narrow) & ~self._poles & ~self._cliffs
         self._done = np.sort(np.append(self._done, cells.left[fresh]))
-        self.intervals = self._merge(cells.select(fresh))
+        self.intervals = self._merge(cells.select(fresh), share[fresh] < SLIGHT)
 
     def _singular(self, cells: Cells) -> Mask:
         return among(cells.left, self.domain.singular) | among(cells.right, self.domain.singular)
 
-    def _merge(self, cells: Cells) -> tuple[Array, Array]:
-        """Join neighbouring concave cells on each side of a peak, if values are costly."""
+    def _merge(self, cells: Cells, slight: Mask) -> tuple[Array, Array]:
+        """If values are costly, join neighbours that are still free of hidden peaks together."""
         if self.domain.log_density.terms < COSTLY or not cells.left.size:
             return cells.left, cells.right
         rising = cells.at_right > cells.at_left
         joined = (cells.right[:-1] == cells.left[1:]) & (rising[:-1] == rising[1:])
-        joined &= cells.concave[:-1] * cells.concave[1:] > 0
+        concave, monotone = cells.concave > 0, slight & (cells.monotone > 0)
+        kind = np.where(concave, 1, np.where(monotone, 2, np.nan))
+        joined &= kind[:-1] == kind[1:]
         joined &= ~among(cells.left[1:], self.domain.breaks)
         return cells.left[np.append(True, ~joined)], cells.right[np.append(~joined, True)]
 

@@ -1,7 +1,5 @@
 """The highest point of a log density, by the same branch and bound that finds its mass."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import optimize
 
@@ -79,31 +77,34 @@ class _Search:
 
     def _stationary_points(self, cells: Cells) -> Array:
         left, right = self.domain.inner(cells.left, cells.right)
-        slope = self._slope(cells)
-        before, after = slope(np.array([left, right]))
+        width = right - left
+        before, after = self._slope(np.array([left, right]), width)
         turning = np.flatnonzero((before > 0) & (after <= 0))
         turning = turning[np.argsort(-cells.upper[turning])[:MOST_PEAKS]]
 
         def root(i: int) -> float:
             known = {left[i]: before[i], right[i]: after[i]}  # a second sum may round otherwise
+
+            def slope(t: float) -> float:
+                return known[t] if t in known else float(self._slope(np.array(t), width[i]))
+
             return optimize.brentq(
-                lambda t: known[t] if t in known else np.fmax(slope(np.array(t)), -1e300),
+                lambda t: np.fmax(slope(t), -1e300),
                 left[i],
                 right[i],
-                xtol=1e-17 * (right[i] - left[i]),
+                xtol=1e-17 * width[i],
                 maxiter=500,
             )
 
         return np.array([root(i) for i in turning.tolist()])
 
-    def _slope(self, cells: Cells) -> Callable[[Array], Array]:
+    def _slope(self, points: Array, width: Array) -> Array:
         """Return the derivative or, if SymPy knows none, a central difference."""
         try:
-            self.function.slope(cells.left[:0])
+            return self.function.derivative(points)
         except NoExpansionError:
-            step = 1e-5 * (cells.right - cells.left).min()  # near the cube root of rounding
-            return lambda t: (self.function(t + step) - self.function(t - step)) / (2 * step)
-        return self.function.slope
+            step = 1e-5 * width  # near the cube root of rounding
+            return (self.function(points + step) - self.function(points - step)) / (2 * step)
 
     def _top(self, points: Array, heights: Array, stationary: Mask) -> Bounds:
         """Say what a run of equally high points with no dip between them amounts to."""

@@ -85,8 +85,9 @@ def subdivide(domain: Domain, panels: Panels, tolerance: Array) -> Panels:
     coefficients = (panels.heights - top[:, None]) @ TO_COEFFICIENTS
     fall = top - panels.heights.min(axis=1)
     error = np.abs(coefficients[:, -3:]).max(axis=1) + EPS * fall
-    known = (error < tolerance + 4 * panels.noise) & (domain.log_density.terms > FEW_TERMS)
-    parts = np.fmin(fall / FALL + 2.5, np.where(known, 128, 8)).astype(np.intp)
+    costly = domain.log_density.terms > FEW_TERMS
+    known = costly & (error < tolerance + 4 * panels.noise)
+    parts = np.fmin(fall / FALL + 2.5, np.where(known, 128, 3 if costly else 8)).astype(np.intp)
     left, right, parent = domain.divide(panels.left, panels.right, parts)
     derived = known[parent]
     if not derived.any():

@@ -76,7 +76,8 @@ def refine(domain: Domain, cells: Cells, priority: Callable[[Cells], Array]) -> 
         old = cells.select(chosen)
         fall = old.upper - np.minimum(old.at_left, old.at_right)
         needed = np.where(old.roughness > MILD, (old.roughness / MILD) ** 0.4, np.sqrt(fall / 4))
-        parts = np.maximum(np.fmin(needed + 1, most_parts), 2).astype(np.intp)
+        least = 4 if old.left.size < 4 else 2  # a round costs as much as a dozen cells
+        parts = np.maximum(np.fmin(needed + 1, most_parts), least).astype(np.intp)
         left, right, _ = domain.divide(old.left, old.right, parts)
         bins = min(2 * bins, max(terms, bins)) if rounds else bins
         fresh = _bound(domain, left[left < right], right[left < right], bins)
@@ -105,6 +106,8 @@ def _bound(domain: Domain, left: Array, right: Array, bins: int) -> Cells:
     """Evaluate at the ends of each cell, and bound the log density in three ways between them."""
     start, stop = domain.inner(left, right)
     at_left, at_right = _at_ends(domain, start, stop)
+    # Up to a thousand or so entries, a longer table costs no more.
+    bins = max(bins, 2 ** (1024 // (left.size + 1)).bit_length())
     value, slope, curvature = domain.log_density.enclose(start, stop, bins)
     width, smooth = stop - start, domain.smooth(left, right)
     highest, lowest = np.maximum(at_left, at_right), np.minimum(at_left, at_right)

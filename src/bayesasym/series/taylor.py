@@ -42,11 +42,16 @@ def taylor(
         series = _Expander(centre, unit, data[i : i + BLOCK])(varying, order + 1)
         total[1:] += series[1:] @ counts[i : i + BLOCK]
     if not (smooth and np.isfinite(total).all()):
-        raise NoExpansionError(
-            f"The {name} is not smooth at theta = {centre:g}: it has a corner, a jump or an "
-            "infinite derivative there, so there is no Taylor series. Use the exact posterior."
-        )
+        raise not_smooth(name, centre)
     return total
+
+
+def not_smooth(name: str, point: float) -> NoExpansionError:
+    """Build the error for a function that has no Taylor series at a point."""
+    return NoExpansionError(
+        f"The {name} is not smooth at theta = {point:g}: it has a corner, a jump or an "
+        "infinite derivative there, so there is no Taylor series. Use the exact posterior."
+    )
 
 
 def exponential(series: Array) -> Array:
