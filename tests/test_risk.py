@@ -253,3 +253,13 @@ def test_a_model_that_jumps_in_theta():
     expected = 1 / 3 - sum(moment(k, 1) ** 2 / moment(k, 0) for k in range(4))
     found = ba.bayes_risk(Categorical([1 - chance, chance]), Uniform(), 3)
     assert found == pytest.approx(expected, rel=1e-10, abs=0)
+
+
+@pytest.mark.parametrize(("size", "n"), [(0.25, 30), (0.002, 1)])
+def test_a_model_that_oscillates_in_theta(size, n):
+    t = (np.arange(200_000) + 0.5) / 200_000
+    joint = stats.binom.pmf(np.arange(n + 1)[:, None], n, 0.5 + size * np.sin(256 * np.pi * t))
+    expected = 1 / 3 - ((joint @ t) ** 2 / joint.sum(axis=1)).sum() / t.size
+    wave = size * sp.sin(256 * sp.pi * theta)
+    found = ba.bayes_risk(Categorical([0.5 - wave, 0.5 + wave]), Uniform(), n)
+    assert found == pytest.approx(expected, rel=1e-9, abs=0)

@@ -20,10 +20,10 @@ MOST_ROUNDS = 60  # enough to close in on a pole like 1/sqrt(x)
 _GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(DEGREE)
 # Lobatto's nodes include the ends, so no jump can hide between the last node and an end.
 # Those two are moved just inside, since a jump or a pole may lie exactly on an edge.
-_NODES = np.concatenate(
+LOBATTO_NODES = np.concatenate(
     [[-1 + 1e-12], legendre.Legendre.basis(DEGREE).deriv().roots(), [1 - 1e-12]]
 )
-_TO_COEFFICIENTS = np.linalg.inv(legendre.legvander(_NODES, DEGREE))
+_TO_COEFFICIENTS = np.linalg.inv(legendre.legvander(LOBATTO_NODES, DEGREE))
 _WEIGHTS = 2 * _TO_COEFFICIENTS[0]
 _MIDDLE_AND_LAST = _TO_COEFFICIENTS[[DEGREE // 2 - 1, DEGREE // 2, DEGREE - 1, DEGREE]]
 
@@ -96,9 +96,9 @@ def integrate_many(
     totals, trouble = np.zeros((3, 1, owners)), np.nan
     for rounds in range(MOST_ROUNDS + 1):
         middle, half = (left + right) / 2, (right - left) / 2
-        nodes = middle[:, None] + half[:, None] * _NODES
+        nodes = middle[:, None] + half[:, None] * LOBATTO_NODES
         values = function(nodes, owner)
-        value, size, error = half * _lobatto(values)
+        value, size, error = half * lobatto(values)
         sizes = totals[1] + _sum_by_owner(size, owner, owners)
         rough = ~((error <= tolerance(sizes)[:, owner]) & (size < np.inf)).all(axis=0)
 
@@ -120,7 +120,7 @@ def integrate_many(
     return Integrals(totals[0], totals[1], totals[2], trouble)
 
 
-def _lobatto(values: Array) -> Array:
+def lobatto(values: Array) -> Array:
     """Return the integrals over (-1, 1) of a function and of its modulus, and the error."""
     coefficients = np.abs(values @ _MIDDLE_AND_LAST.T)
     middle = coefficients[..., 0] + coefficients[..., 1]

@@ -12,7 +12,7 @@ from scipy.optimize import elementwise
 from bayesasym.errors import NotIdentifiedError
 from bayesasym.expressions import derivative, numeric, theta, x
 from bayesasym.inputs import Array
-from bayesasym.marginal.adaptive import Indices, gauss
+from bayesasym.marginal.adaptive import LOBATTO_NODES, Indices, gauss, lobatto
 from bayesasym.marginal.rays import derivatives
 from bayesasym.marginal.samples import Samples, Setting, posterior_moments, weighted_values
 from bayesasym.model import Model
@@ -84,12 +84,16 @@ def _tables(n: int, classes: int) -> Any:
 
 
 def _fine_edges(setting: Setting, edges: Array) -> Array:
-    """Halve the panels until each is under three standard errors wide."""
+    """Halve the panels until each is under three standard errors wide, and smooth."""
     while True:
-        steps = edges[:-1, None] + np.diff(edges)[:, None] * np.linspace(0, 1, 9)
-        roots = np.sqrt(setting.model.probabilities(steps))
-        errors = 2 * np.sqrt(setting.n) * np.linalg.norm(np.diff(roots, axis=1), axis=2).sum(axis=1)
-        middles = np.setdiff1d(steps[errors > 3, 4], edges)
+        middle, half = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
+        nodes = middle[:, None] + half[:, None] * LOBATTO_NODES
+        chances = np.moveaxis(setting.model.probabilities(nodes), -1, 0)
+        arcs = np.linalg.norm(np.diff(np.sqrt(chances)), axis=0).sum(axis=1)
+        wide = 2 * np.sqrt(setting.n) * arcs > 3
+        # At small n the probabilities may wind or bend sharply within one standard error.
+        errors = lobatto(chances)[2].max(axis=0) * np.diff(setting.rough_cdf(edges))
+        middles = np.setdiff1d(middle[wide | (errors > 1e-13)], edges)
         if not middles.size:
             return edges
         edges = np.union1d(edges, middles)
