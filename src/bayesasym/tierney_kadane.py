@@ -73,7 +73,7 @@ def _width(domain: Domain, mode: float, name: str) -> float:
     if (np.abs(domain.breaks - mode) <= 16 * abs(np.spacing(mode))).any():
         raise not_smooth("posterior, or g,", mode)
     # Rounding leaves a flat top with a trace of curvature, which changes within a step.
-    step = 1e-4 * min(sd, mode - domain.support[0], domain.support[1] - mode)
+    step = 1e-4 * min(float(sd), mode - domain.support[0], domain.support[1] - mode)
     if not abs(domain.log_density.derivative(np.array(mode + step), 2) * sd**2 + 1) < 0.5:
         raise no_curvature(mode)
     return float(sd)

@@ -78,7 +78,9 @@ class _Search:
     def _stationary_points(self, cells: Cells) -> Array:
         left, right = self.domain.inner(cells.left, cells.right)
         width = right - left
-        before, after = self._slope(np.array([left, right]), width)
+        # Bounds that rest on samples give no sign for the curvature, but they do give its size.
+        scale = width / np.sqrt(np.where(cells.roughness > 0, cells.roughness, 1))
+        before, after = self._slope(np.array([left, right]), scale)
         turning = np.flatnonzero((before > 0) & (after <= 0))
         turning = turning[np.argsort(-cells.upper[turning])[:MOST_PEAKS]]
 
@@ -86,7 +88,7 @@ class _Search:
             known = {left[i]: before[i], right[i]: after[i]}  # a second sum may round otherwise
 
             def slope(t: float) -> float:
-                return known[t] if t in known else float(self._slope(np.array(t), width[i]))
+                return known[t] if t in known else float(self._slope(np.array(t), scale[i]))
 
             return optimize.brentq(
                 lambda t: np.fmax(slope(t), -1e300),
@@ -98,12 +100,12 @@ class _Search:
 
         return np.array([root(i) for i in turning.tolist()])
 
-    def _slope(self, points: Array, width: Array) -> Array:
+    def _slope(self, points: Array, scale: Array) -> Array:
         """Return the derivative or, if SymPy knows none, a central difference."""
         try:
             return self.function.derivative(points)
         except NoExpansionError:
-            step = 1e-5 * width  # near the cube root of rounding
+            step = 1e-5 * scale  # near the cube root of rounding
             return (self.function(points + step) - self.function(points - step)) / (2 * step)
 
     def _top(self, points: Array, heights: Array, stationary: Mask) -> Bounds:
