@@ -12,6 +12,7 @@ from sympy import Heaviside, Piecewise, cos, exp, log, oo
 
 import bayesasym as ba
 from bayesasym import theta, x
+from bayesasym._symbolic.expressions import numeric
 from bayesasym.models import Bernoulli, Categorical, Normal, Poisson
 from bayesasym.priors import Cauchy, Flat, Gamma
 
@@ -209,7 +210,6 @@ def test_a_slow_tail_whose_terms_cancel():
         (exp(-(log(theta) ** 2) / 2e4) / theta, stats.norm(0, 100)),
         (exp(-abs(log(theta)) / 500) / theta, stats.laplace(0, 500)),
     ],
-    ids=str,
 )
 def test_tails_that_reach_past_the_range_of_floats(density, exact):
     logs = np.array([-600, -200, 0, 5, 400])
@@ -298,8 +298,6 @@ def test_every_function_is_evaluated_as_sympy_defines_it():
         for point in (0.4, 2.5):
             exact = formula.subs({theta: point, x: 2}).evalf()
             with np.errstate(all="ignore"):
-                found = ba.expressions.numeric(formula, theta, x)(
-                    np.array([point]), np.array([2.0])
-                )
+                found = numeric(formula, theta, x)(np.array([point]), np.array([2.0]))
             if exact.is_real:
                 assert found == pytest.approx([float(exact)], rel=1e-12, abs=1e-15), formula

@@ -11,7 +11,7 @@ from sympy import Abs, Piecewise, exp, log, oo
 
 import bayesasym as ba
 from bayesasym import theta, x
-from bayesasym.exact.log_density import LogDensity
+from bayesasym._quadrature.log_density import LogDensity
 from bayesasym.models import Bernoulli, Cauchy, Exponential, Normal, Poisson
 from bayesasym.priors import Beta, Flat, Gamma
 from tests.reference import cases, posterior_of
@@ -254,7 +254,7 @@ def test_bad_models_and_priors_are_named(build, message):
         build()
 
 
-@pytest.mark.parametrize("plain", ["panels.FEW_TERMS", "mass.COSTLY"])
+@pytest.mark.parametrize("plain", ["panels.FEW_TERMS", "coverage.COSTLY"])
 def test_each_shortcut_for_large_samples_saves_work_and_changes_nothing(monkeypatch, plain):
     data, points = np.random.default_rng(0).standard_cauchy(20_000), []
     evaluate = LogDensity.__call__
@@ -268,7 +268,7 @@ def test_each_shortcut_for_large_samples_saves_work_and_changes_nothing(monkeypa
         return [post.var(), post.sf(0.25)], sum(points)
 
     quick, fewer = work()
-    monkeypatch.setattr(f"bayesasym.exact.{plain}", inf)
+    monkeypatch.setattr(f"bayesasym._quadrature.{plain}", inf)
     slow, more = work()
     assert quick == pytest.approx(slow, rel=1e-9, abs=0)
     assert more > 1.5 * fewer

@@ -1,10 +1,7 @@
 """Exact posteriors, their approximations, and the distances and risks that compare them."""
 
 from bayesasym import datasets, estimates, models, plots, priors
-from bayesasym.coefficients import risk_coefficients
-from bayesasym.contact import Contact, contact
-from bayesasym.diagnosis import Diagnosis
-from bayesasym.display import Table, expect_error, slope
+from bayesasym._symbolic.expressions import theta, x
 from bayesasym.distances import kolmogorov_distance, l1_distance
 from bayesasym.errors import (
     ApproximationError,
@@ -14,22 +11,24 @@ from bayesasym.errors import (
     NotIdentifiedError,
     SeparationError,
 )
-from bayesasym.expansion import Expansion, expand
-from bayesasym.expressions import theta, x
-from bayesasym.fit import Fit
-from bayesasym.formulas import Formulas, formulas
-from bayesasym.grid import GridPosterior
-from bayesasym.information import Information, information
-from bayesasym.laplace import laplace
-from bayesasym.logistic import Fits, logistic, logistic_many
-from bayesasym.marginal.samples import Samples
-from bayesasym.model import Model
+from bayesasym.fisher import Information, information
+from bayesasym.joint.grid import GridPosterior
+from bayesasym.models import Model, Statistic
+from bayesasym.normal.diagnosis import Diagnosis
+from bayesasym.normal.fit import Fit
+from bayesasym.normal.laplace import laplace
+from bayesasym.notebook.slider import Slider
 from bayesasym.posterior import Posterior
-from bayesasym.prior import Prior
-from bayesasym.risk import bayes_risk, excess_risk, integrated_risk, marginal_mean
-from bayesasym.slider import Slider
-from bayesasym.statistic import Statistic
-from bayesasym.tierney_kadane import tierney_kadane
+from bayesasym.priors import Prior
+from bayesasym.regression.logistic import Fits, logistic, logistic_many
+from bayesasym.risk.bayes import bayes_risk, excess_risk, integrated_risk, marginal_mean
+from bayesasym.risk.coefficients import risk_coefficients
+from bayesasym.risk.contact import Contact, contact
+from bayesasym.samples import Samples
+from bayesasym.series.expansion import Expansion, expand
+from bayesasym.series.formulas import Formulas, formulas
+from bayesasym.series.tierney_kadane import tierney_kadane
+from bayesasym.tables import Table, expect_error, slope
 
 __all__ = [
     "ApproximationError",

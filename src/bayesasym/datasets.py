@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesasym.inputs import Array
+from bayesasym._validation import Array
 
 __all__ = [
     "air_conditioner",

@@ -9,10 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesasym._floats import between, first_true
+from bayesasym._quadrature.trimmed import FARTHEST, NEAREST, NEGLIGIBLE, Trimmed, is_scipy
+from bayesasym._validation import Array
 from bayesasym.errors import ApproximationError
-from bayesasym.exact.floats import between, first_true
-from bayesasym.inputs import Array
-from bayesasym.trimmed import FARTHEST, NEAREST, NEGLIGIBLE, Trimmed, is_scipy
 
 # The most that a cdf may move between neighbouring points, on the scale of `_stretch`.
 WIDEST = 0.02

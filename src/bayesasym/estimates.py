@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from bayesasym.errors import ApproximationError
-from bayesasym.expansion import expand
-from bayesasym.information import information
-from bayesasym.marginal.samples import Samples
-from bayesasym.model import Model
+from bayesasym.fisher import information
+from bayesasym.models import Model
 from bayesasym.posterior import Posterior, common_support
-from bayesasym.prior import Prior
+from bayesasym.priors import Prior
+from bayesasym.samples import Samples
+from bayesasym.series.expansion import expand
 
 __all__ = ["lindley", "lindley_from_mle", "mle", "truncated"]
 

@@ -13,11 +13,11 @@ from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from bayesasym.display import slope
+from bayesasym._validation import as_bounds, as_level
 from bayesasym.distances import HasDensity
-from bayesasym.fit import Fit
-from bayesasym.grid import GridPosterior
-from bayesasym.inputs import as_bounds, as_level
+from bayesasym.joint.grid import GridPosterior
+from bayesasym.normal.fit import Fit
+from bayesasym.tables import slope
 
 __all__ = ["COLOURS", "EXACT", "GUIDE", "compare", "contours", "panels", "rates", "use_style"]
 

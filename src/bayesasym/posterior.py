@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from bayesasym.exact.distribution import Distribution
-from bayesasym.exact.domain import Domain
-from bayesasym.exact.log_density import LogDensity
-from bayesasym.exact.maximum import maximum
-from bayesasym.exact.search import first_cells
-from bayesasym.inputs import Bounds, as_counts, as_vector, check_same_index, require
-from bayesasym.model import Model
-from bayesasym.prior import Prior
-from bayesasym.signs import check_assumption
+from bayesasym._quadrature.distribution import Distribution
+from bayesasym._quadrature.domain import Domain
+from bayesasym._quadrature.log_density import LogDensity
+from bayesasym._quadrature.maximum import maximum
+from bayesasym._quadrature.search import first_cells
+from bayesasym._symbolic.signs import check_assumption
+from bayesasym._validation import Bounds, as_counts, as_vector, check_same_index, require
+from bayesasym.models import Model
+from bayesasym.priors import Prior
 
 MOST_OBSERVATIONS = 1e15
 

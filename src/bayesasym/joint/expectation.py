@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, stats
 
+from bayesasym._validation import EPS, Array
 from bayesasym.errors import ApproximationError
-from bayesasym.inputs import EPS, Array
 from bayesasym.joint.mesh import TOLERANCE, Mesh, areas, nodes
 from bayesasym.joint.shifts import (
     interpolation_error,

@@ -7,9 +7,9 @@ they are evenly spread near the mode, and a few more reach far into a heavy tail
 import numpy as np
 from scipy import ndimage
 
+from bayesasym._validation import Array
 from bayesasym.errors import ApproximationError
-from bayesasym.fit import Fit
-from bayesasym.inputs import Array
+from bayesasym.normal.fit import Fit
 
 TOLERANCE = 1e-5
 STRETCH = 2.0

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import ndimage, special
 
-from bayesasym.inputs import Array
+from bayesasym._validation import Array
 from bayesasym.joint.mesh import Mesh, areas, nodes
 
 STENCIL = np.arange(-4, 4)  # local, so that a tail is interpolated from its own small weights

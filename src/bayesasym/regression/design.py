@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesasym.inputs import (
+from bayesasym._validation import (
     Array,
     as_counts,
     as_floats,

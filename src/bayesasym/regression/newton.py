@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesasym.inputs import Array
+from bayesasym._validation import Array
 from bayesasym.regression.design import BLOCK, blocks
 
 # The most that the last step may move a linear predictor. The Hessian is taken before that

@@ -5,8 +5,8 @@ For large data the start is so good that one full Hessian is enough.
 
 import numpy as np
 
-from bayesasym.inputs import Array
-from bayesasym.quasi_newton import bfgs_update
+from bayesasym._validation import Array
+from bayesasym.normal.bfgs import bfgs_update
 from bayesasym.regression.newton import TOLERANCE, Regression, newton, solve
 
 SMALL = 40_000  # entries of X; with fewer, a Hessian costs little more than a gradient

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from bayesasym.inputs import as_integer
+from bayesasym._validation import as_integer
 
 HIGHEST_ORDER = 16
 Polynomial = list[Any]

@@ -1,1 +1,0 @@
-"""The exact posterior of one parameter, by quadrature in log space."""

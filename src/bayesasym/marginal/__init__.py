@@ -1,1 +1,0 @@
-"""Sums and integrals over every possible sample, under the marginal law."""
