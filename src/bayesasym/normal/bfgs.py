@@ -1,14 +1,22 @@
-"""The one quasi-Newton update that both shortcuts use."""
+"""The BFGS update, in the product form of Brodlie, Gourlay and Greenstadt.
 
-import numpy as np
+It keeps a factor of the inverse curvature, ``axes.T @ axes``, so the rows of `axes` are conjugate
+directions about one standard deviation long. Along them, the Newton step is the gradient itself.
+"""
+
+import math
 
 from bayesasym._validation import Array
 
 
-def bfgs_update(cov: Array, step: Array, fall: Array) -> Array:
-    """Adjust an inverse curvature so that it maps the `fall` in the gradient to the `step`."""
-    bend, moved = step @ fall, cov @ fall
-    if not bend > 0:
-        return cov
-    cross = np.outer(moved, step)
-    return cov + ((1 + fall @ moved / bend) * np.outer(step, step) - cross - cross.T) / bend
+def bfgs_update(axes: Array, step: Array, before: Array, after: Array) -> tuple[Array, Array]:
+    """Return new axes that fit the gradients `before` and `after` a step, and `after` along them.
+
+    The step and both gradients are given along the old axes.
+    """
+    fall = before - after
+    curvature = float(step @ fall)
+    if not curvature > 0:  # no concave quadratic fits
+        return axes, after
+    change = step / math.sqrt(curvature * (step @ step)) - fall / curvature
+    return axes + change[:, None] * (step @ axes), after + change * (step @ after)

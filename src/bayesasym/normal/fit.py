@@ -2,24 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy import special, stats
 
 from bayesasym._validation import Array, as_integer, as_level, as_number, as_vector
 from bayesasym.normal.diagnosis import Diagnosis, diagnose
+from bayesasym.normal.log_posterior import Standardised
 from bayesasym.tables import Table, to_precision
-
-
-class Target(Protocol):
-    """The true log posterior in standard units z, where the parameter is mode + root @ z."""
-
-    def __call__(self, z: Array) -> Array:
-        """Return the unnormalised log posterior at each row of `z`."""
-
-    def third_derivatives(self) -> Array:
-        """Return the gradient of the trace of the Hessian at z = 0."""
 
 
 class Fit:
@@ -45,7 +36,7 @@ class Fit:
         self,
         mode: Array,
         root: Array,
-        target: Target,
+        target: Standardised,
         names: Sequence[str],
         *,
         log_peak: float | None = None,

@@ -13,9 +13,10 @@ from bayesasym.normal.differences import Function, Peak, Surface, describe
 from bayesasym.normal.domain_errors import is_domain_error
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.hessian import check_supplied, confirms, polish
+from bayesasym.normal.log_posterior import Standardised
 from bayesasym.normal.newton import climb, slide
 from bayesasym.normal.shortcut import quick_peak
-from bayesasym.normal.standardised import Standardised
+from bayesasym.normal.standardised import Watched
 
 MOST_PARAMETERS = 1000
 
@@ -77,7 +78,8 @@ def laplace(
     if peak is None:
         peak = _newton_peak(Surface(log_density, grad, hess), plain, point, scales)
     root = _lower_triangular(peak.root)
-    return Fit(peak.mode, root, Standardised(plain, peak.mode, root), labels, log_peak=peak.height)
+    target = Standardised(Watched(plain, peak.mode, root), peak.mode, root)
+    return Fit(peak.mode, root, target, labels, log_peak=peak.height)
 
 
 def _newton_peak(surface: Surface, plain: Surface, start: Array, scales: Array) -> Peak:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bayesasym._validation import EPS, Array
+from bayesasym.normal.bfgs import bfgs_update
 from bayesasym.normal.differences import Peak, Surface, standard_bend
 
 TOLERANCE = 1e-5  # in standard deviations: a tenth of the error that `laplace` allows itself
@@ -100,13 +101,7 @@ def _quasi_newton(
             return (point, height, axes) if squared < 1 else None
         point, height = point + stride * direction, reached
         fresh = _forward_gradient(surface, point, height, axes)
-        ahead = float(fresh @ gradient)
-        fall = squared - ahead  # of the slope along the step; positive where concave
-        if fall > 0:  # the BFGS update, which changes each axis by a multiple of the direction
-            change = gradient * (math.sqrt(stride / (fall * squared)) - 1 / fall) + fresh / fall
-            axes = axes + change[:, None] * direction
-            fresh = fresh + change * ahead
-        gradient = fresh
+        axes, gradient = bfgs_update(axes, stride * gradient, gradient, fresh)
     return None
 
 

@@ -9,8 +9,8 @@ from bayesasym.errors import ApproximationError
 from bayesasym.normal.differences import Surface, describe
 
 
-class Standardised:
-    """The `Target` of a fit from `laplace`.
+class Watched:
+    """The `LogPosterior` of a fit from `laplace`.
 
     The reader's function may read data that change after the fit. So its values at two points
     are kept, and compared with fresh ones before each use.
@@ -23,10 +23,10 @@ class Standardised:
         self._witnesses = [(point, surface(point)) for point in (mode.copy(), mode + oblique)]
 
     @np.errstate(all="ignore")
-    def __call__(self, z: Array) -> Array:
-        """Return the unnormalised log posterior at each row of `z`."""
+    def __call__(self, points: Array) -> Array:
+        """Return the unnormalised log posterior at each row of `points`."""
         self._require_unchanged()
-        return self._surface.at_rows(self._mode + z @ self._root.T)
+        return self._surface.at_rows(points.copy())
 
     def _require_unchanged(self) -> None:
         for point, then in self._witnesses:
@@ -41,7 +41,7 @@ class Standardised:
                 )
 
     @np.errstate(all="ignore")
-    def third_derivatives(self) -> Array:
+    def third_derivatives(self, mode: Array, root: Array) -> Array:
         """Return the gradient of the trace of the Hessian at z = 0, by extrapolated differences."""
         self._require_unchanged()
         height = abs(self._surface(self._mode))

@@ -10,6 +10,7 @@ from scipy import special
 from bayesasym._validation import Array, as_number, as_vector, require
 from bayesasym.errors import SeparationError
 from bayesasym.normal.fit import Fit
+from bayesasym.normal.log_posterior import Standardised
 from bayesasym.regression.design import (
     BLOCK,
     Design,
@@ -74,7 +75,7 @@ def logistic(
         root: Any = np.linalg.cholesky(cov)
     else:
         gamma, root = careful_fit(design, problem)
-    target = _Standardised(problem, gamma, root, scales)
+    target = Standardised(_LogPosterior(problem, scales), gamma, root)
     mode, root = design.restore @ gamma, design.restore @ root
     return Fit(mode, root, target, design.names, has_evidence=prior_scale is not None)
 
@@ -164,19 +165,17 @@ def _read_scales(prior_scale: Any, design: Design) -> Array:
 
 
 @dataclass(frozen=True)
-class _Standardised:
-    """A regression's log posterior as the `Target` of a fit."""
+class _LogPosterior:
+    """A regression's log posterior with its constants, as the `LogPosterior` of a fit."""
 
     problem: Regression
-    gamma: Array
-    root: Array
     scales: Array
 
-    def __call__(self, z: Array) -> Array:
-        problem, gammas = self.problem, self.gamma + z @ self.root.T
+    def __call__(self, gammas: Array) -> Array:
+        problem = self.problem
         together = max(8, BLOCK // problem.columns.shape[1])
         values = [
-            problem.log_posterior(gammas[i : i + together]) for i in range(0, len(z), together)
+            problem.log_posterior(gammas[i : i + together]) for i in range(0, len(gammas), together)
         ]
         mixed = (problem.successes > 0) & (problem.failures > 0)
         hits, misses = problem.successes[mixed], problem.failures[mixed]
@@ -184,10 +183,10 @@ class _Standardised:
         return np.concatenate(values) + orderings - np.log(self.scales * np.sqrt(2 * np.pi)).sum()
 
     @np.errstate(over="ignore")
-    def third_derivatives(self) -> Array:
-        total = np.zeros(self.gamma.size)
+    def third_derivatives(self, mode: Array, root: Array) -> Array:
+        total = np.zeros(mode.size)
         for block in self.problem.blocks():
-            rows = self.root.T @ block.columns
-            skew = block.residuals(self.gamma)[1] * np.tanh(self.gamma @ block.columns / 2)
+            rows = root.T @ block.columns
+            skew = block.residuals(mode)[1] * np.tanh(mode @ block.columns / 2)
             total += rows @ (skew * (rows**2).sum(axis=0))
         return total

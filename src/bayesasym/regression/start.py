@@ -4,6 +4,7 @@ For large data the start is so good that one full Hessian is enough.
 """
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bayesasym._validation import Array
 from bayesasym.normal.bfgs import bfgs_update
@@ -58,18 +59,23 @@ def _subsample(problem: Regression, stride: int) -> Regression:
 
 def _bfgs(problem: Regression, gamma: Array, cov: Array, watched: Array) -> Array:
     """Take quasi-Newton steps while they help, until the `watched` rows' predictors settle."""
-    gradient = _gradient(problem, gamma)
+    axes, failed = lapack.dpotrf(cov)
+    if failed:
+        return gamma
+    gradient = axes @ _gradient(problem, gamma)
     for _ in range(40):
-        step = cov @ gradient
+        step = gradient @ axes
         if np.abs(step @ watched).max() < TOLERANCE:
             return gamma + step
-        fresh = _gradient(problem, gamma + step)
-        if not fresh @ cov @ fresh < step @ gradient:
+        fresh = axes @ _gradient(problem, gamma + step)
+        if not fresh @ fresh < gradient @ gradient:
             break
-        fall = gradient - fresh
+        gamma, fall = gamma + step, gradient - fresh
         # Oren and Luenberger's scaling, since V may be far smaller than where cov was taken.
-        cov = bfgs_update(cov * (step @ fall / (fall @ cov @ fall)), step, fall)
-        gamma, gradient = gamma + step, fresh
+        scale = np.sqrt(gradient @ fall / (fall @ fall))
+        axes, gradient = bfgs_update(
+            scale * axes, gradient / scale, scale * gradient, scale * fresh
+        )
     return gamma
 
 
