@@ -12,6 +12,7 @@ execute:
 
 parse:
   myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath, smartquotes]
+  myst_url_schemes: [http, https, mailto, source] # see book/_ext/library_source.py
 
 launch_buttons:
   notebook_interface: jupyterlab
@@ -25,6 +26,7 @@ sphinx:
     - sphinx_exercise
     - sphinx_proof
   local_extensions:
+    library_source: book/_ext
     notebooks: book/_ext
     pages: book/_ext
   config:

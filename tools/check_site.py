@@ -1,8 +1,9 @@
-"""Open every built page in Chromium, at desktop and phone width, and report what is broken.
+"""Open the built pages in Chromium, at desktop and phone width, and report what is broken.
 
 Usage: python tools/check_site.py _build/html
 """
 
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -118,6 +119,23 @@ def check_page(browser: Browser, root: str, name: str, screen: str) -> dict[str,
     return {**found, "faults": faults + found["faults"]}
 
 
+def pages_in(folder: Path) -> list[str]:
+    names = [page.relative_to(folder).as_posix() for page in sorted(folder.rglob("*.html"))]
+    # index.html only redirects, and folders that begin with _ hold assets.
+    return [name for name in names if name != "index.html" and not name.startswith("_")]
+
+
+def anchors_in(page: Path) -> set[str]:
+    return {"", *re.findall(r'\bid="([^"]+)"', page.read_text(encoding="utf-8"))}
+
+
+def pages_to_open(folder: Path) -> list[str]:
+    """The library's files share one layout, so open only the one with the longest title."""
+    names = pages_in(folder)
+    files = sorted((name for name in names if name.startswith("source/bayesasym/")), key=len)
+    return [name for name in names if name not in files[:-1]]
+
+
 def check_site(folder: Path, names: list[str], screens: list[str]) -> list[str]:
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
@@ -126,7 +144,8 @@ def check_site(folder: Path, names: list[str], screens: list[str]) -> list[str]:
     with serve(folder) as root, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         seen = {(n, s): check_page(browser, root, n, s) for n in names for s in screens}
-    anchors = {name: set(found["anchors"]) | {""} for (name, _), found in seen.items()}
+    anchors = {name: anchors_in(folder / name) for name in pages_in(folder)}
+    anchors |= {name: set(found["anchors"]) | {""} for (name, _), found in seen.items()}
     faults = []
     for (name, screen), found in seen.items():
         for link in sorted({link for link in found["links"] if link.startswith(root)}):
@@ -139,9 +158,7 @@ def check_site(folder: Path, names: list[str], screens: list[str]) -> list[str]:
 
 if __name__ == "__main__":
     site = Path(sys.argv[1])
-    # index.html only redirects, and folders that begin with _ hold assets.
-    pages = [p.relative_to(site).as_posix() for p in sorted(site.rglob("*.html"))]
-    pages = [name for name in pages if name != "index.html" and not name.startswith("_")]
+    pages = pages_to_open(site)
     if not pages:
         sys.exit(f"There are no pages in {site}. Run `make book` first.")
     problems = check_site(site, pages, list(SCREENS))

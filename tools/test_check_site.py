@@ -11,6 +11,7 @@ PAGE = "book/part1/01-a-proportion.html"
 SPOILED = r"""
 <p>$x^2$ <span class="math">\(\nosuchmacro\)</span> <a href="#nowhere">a</a></p>
 <a href="missing.html">b</a> <img src="http://localhost:9/x.png"> <p style="width:3000px">wide</p>
+<a href="../../source/bayesasym/posterior.html#nothing">c</a>
 <script>
   console.error("spoiled");
   for (const kind of ["click", "input"]) addEventListener(kind, (e) => e.stopPropagation(), true);
@@ -23,6 +24,7 @@ EXPECTED = [
     "request to another host",
     "broken link: book/part1/missing.html",
     "broken link: book/part1/01-a-proportion.html#nowhere",
+    "broken link: source/bayesasym/posterior.html#nothing",
     "sideways overflow",
     "no alt text",
     *(f"no response in try_{name}" for name in ["solutions", "sliders", "search", "menu"]),

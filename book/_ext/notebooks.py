@@ -11,6 +11,7 @@ from sphinx.application import Sphinx
 
 FIGURE = re.compile(r"\[Figure [\d.]+\]\(#(fig-[\w-]+)\)")
 ROLE = re.compile(r'\[[^\]]+\]\(\S+ "(cite:[tp]|eq|prf:ref) ([\w-]+)"\)')
+SOURCE = re.compile(r'\]\(\S+\.py "source ([\w.]+)"\)')
 CAPTION = re.compile(r"\((fig-[\w-]+)\)=\n\*\*Figure [\d.]+\*\* (.+)", re.DOTALL)
 
 
@@ -21,6 +22,7 @@ def to_myst(app: Sphinx, name: str, source: list[str]) -> None:
     for cell in notebook["cells"]:
         if cell["cell_type"] == "markdown":
             text = FIGURE.sub(r"{numref}`\1`", "".join(cell["source"]))
+            text = SOURCE.sub(r"](source:\1)", text)
             cell["source"] = ROLE.sub(r"{\1}`\2`", text)
             if caption := CAPTION.fullmatch(cell["source"]):
                 figure = {"name": caption[1], "caption": caption[2]}

@@ -1,6 +1,7 @@
 """What every chapter must have, whatever it says."""
 
 import re
+import runpy
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 CHAPTERS = sorted(ROOT.glob("book/part*/*.ipynb"))
+locate = runpy.run_path(ROOT / "book/_ext/library_source.py")["locate"]
 
 
 @pytest.fixture(params=CHAPTERS, ids=lambda path: path.stem)
@@ -54,6 +56,16 @@ def test_the_numbers_that_jupyterlab_shows_are_the_books():
         shown += [pair[::-1] for pair in re.findall(r"\((fig-\S+)\)=\n\*\*(.+?)\.\*\*", text)]
     assert len(shown) > 100
     assert [(text, label) for text, label in shown if numbers[label] != text] == []
+
+
+def test_each_link_to_the_source_names_the_file_that_holds_the_definition(cells):
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    links = re.findall(r'\]\((\S+\.py) "source ([\w.]+)"\)', prose)
+    assert len(links) == prose.count("/src/"), "a link to the source is malformed"
+    for path, name in links:
+        assert locate(name), f"the library does not define {name}"
+        module, _ = locate(name)
+        assert path == f"../../src/{module.replace('.', '/')}.py"
 
 
 def test_saved_from_one_run_from_top_to_bottom(cells):
