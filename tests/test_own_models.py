@@ -103,6 +103,34 @@ BY_MPMATH = {
         [1],
         [0, 3, 10, 30],
     ),
+    "zero inflation": (
+        ba.Model(log(theta * sp.KroneckerDelta(x, 0) + (1 - theta) * (0**x + 1) / 9), (0, 1)),
+        Flat(),
+        [0, 2],
+        [5, 3],
+        [0, 1],
+    ),
+    "normaliser that underflows": (
+        ba.Model(-theta * x - log(-sp.Ei(-theta)), (0, inf)),
+        Flat(),
+        [1.2, 3.5],
+        [1, 2],
+        [0, 1, 4, 12],
+    ),
+    "normaliser that cancels the likelihood": (
+        ba.Model(-((x - theta) ** 2) - log(sp.erf(3 - theta) + sp.erf(theta))),
+        ba.priors.Normal(0, 10),
+        [0.3, 1.9],
+        [900, 900],
+        line(0.8, 1.3, 5),
+    ),
+    "hypergeometric normaliser": (
+        ba.Model(x * log(theta) - log(sp.hyper([], [1], theta)), (0, inf)),
+        Gamma(1, 1),
+        [1, 2],
+        [1, 1],
+        [0, 5, 50],
+    ),
     "exponential of a far shift": (
         ba.Model(theta - x - 900.0 - exp(theta - x - 900.0)),
         Flat(),
@@ -301,3 +329,75 @@ def test_every_function_is_evaluated_as_sympy_defines_it():
                 found = numeric(formula, theta, x)(np.array([point]), np.array([2.0]))
             if exact.is_real:
                 assert found == pytest.approx([float(exact)], rel=1e-12, abs=1e-15), formula
+
+
+def stationary_point(model, data, counts, near):
+    total = sum(k * model.log_density.subs(x, d) for d, k in zip(data, counts, strict=True))
+    log_likelihood = sp.lambdify(theta, total, "mpmath")
+    with mpmath.workdps(30):
+        return float(mpmath.findroot(lambda t: mpmath.diff(log_likelihood, t), near))
+
+
+def censored(observed, survival):
+    return ba.Model(Piecewise((observed, x < 3), (log(survival), True)), (0, inf))
+
+
+def coin(p, space=(-inf, inf)):
+    return ba.Model(x * log(p) + (1 - x) * log(1 - p), space)
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "counts", "near"),
+    [
+        (
+            ba.Model(x * log(theta) + (8 - x) * log(1 - theta) - log(1 - (1 - theta) ** 8), (0, 1)),
+            [1, 2, 3],
+            [20, 8, 2],
+            0.1,
+        ),
+        (ba.Model(-(((x**theta - 1) / theta) ** 2) / 2 + theta * log(x)), [0.5, 3], [1, 1], 0.3),
+        (censored(2.5 * log(theta) - theta * x, sp.uppergamma(2.5, 3 * theta)), [1, 3], [1, 1], 1),
+        (
+            censored(
+                theta * log(x) - sp.loggamma(theta), sp.uppergamma(theta, 3) / sp.gamma(theta)
+            ),
+            [1, 3],
+            [1, 1],
+            3,
+        ),
+        (coin(0.5 + sp.atan(theta) / sp.pi), [1, 0], [6, 4], 0.3),
+        (ba.Model(theta * cos(x) - log(sp.besseli(0, theta)), (0, inf)), [0.02], [3], 2500),
+    ],
+)
+def test_the_mle_of_an_awkward_formula(model, data, counts, near):
+    found = ba.Posterior(model, Gamma(1, 1), data, counts).mle
+    assert found == pytest.approx(stationary_point(model, data, counts, near), rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "counts", "mle"),
+    [
+        (coin((1 - theta**3) / (1 - theta**10), (0, inf)), [1, 0], [3, 7], 1),
+        (coin((1 - exp(-2 * theta)) / (1 - exp(-200 * theta))), [1, 0], [2, 198], 0),
+        (ba.Model(x * log(theta) - log(exp(theta) - 1), (0, inf)), [1], [5], 0),
+    ],
+)
+def test_the_mle_at_a_zero_over_zero(model, data, counts, mle):
+    assert ba.Posterior(model, Gamma(1, 1), data, counts).mle == mle
+
+
+def test_a_huge_log_likelihood_at_an_end_is_not_called_improper():
+    assert ba.Posterior(Normal(), Flat(0, inf), [1e9]).var() == pytest.approx(1, rel=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-40, 1e-15, 1e25])
+def test_a_cliff_in_any_units(unit):
+    model = ba.Model(Piecewise((-log(theta), x <= theta), (-oo, True)), (0, inf))
+    post = ba.Posterior(model, Flat(), [unit], [5])
+    assert (post.mean() / unit, post.mle / unit) == pytest.approx((4 / 3, 1), rel=1e-12)
+
+
+def test_a_periodic_likelihood_under_a_prior_that_spans_a_thousand_periods():
+    post = ba.Posterior(ba.Model(4 * cos(x - theta)), ba.priors.Normal(5, 500), [1], [30])
+    # So wide a prior keeps its own mean and variance, to within exp(-500^2 / 2).
+    assert (post.mean(), post.std()) == pytest.approx((5, 500), rel=1e-8)

@@ -96,6 +96,10 @@ OWN_MODELS = {
         -sp.Piecewise(((x - theta) ** 2 / 2, Abs(x - theta) < 1), (Abs(x - theta) - 0.5, True)),
         (-inf, inf),
     ),
+    "two lines": (
+        -((x - theta) ** 2) - sp.Max(0.3 * (0.2 - theta), 0.7 * (theta - 0.2)),
+        (-inf, inf),
+    ),
     "odd power": (-((x - theta) ** 2) + 1 / (theta - 9) ** 3 + sp.Max(theta, 0), (-inf, 8)),
 }
 

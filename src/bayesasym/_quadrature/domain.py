@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 from bayesasym._floats import LARGEST
 from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._symbolic.expressions import x
-from bayesasym._symbolic.switches import linear_root, may_jump, singularities, switches, zeros
+from bayesasym._symbolic.switches import (
+    linear_root,
+    may_jump,
+    singular_points,
+    singularities,
+    switches,
+    zeros,
+)
 from bayesasym._validation import Array, Bounds
 
 Mask = NDArray[np.bool_]
@@ -41,7 +48,8 @@ class Domain:
         singular = frozenset().union(*map(singularities, formulas))
         # Solving any other for every observation is costly, and the search closes in on it anyway.
         by_datum = frozenset(f for f in singular if f.has(x) and linear_root(f) is not None)
-        shared = zeros(frozenset(f for f in singular if len(f.free_symbols) == 1), support).points
+        each = [singular_points(f, support) for f in singular if len(f.free_symbols) == 1]
+        shared = np.concatenate([np.zeros(0), *each])
         corners = zeros(frozenset().union(*map(switches, formulas)), support, data)
         self.singular = _union(shared, zeros(by_datum, support, data).points)
         self.breaks, self.reach = _union(self.singular, corners.points), corners.reach
@@ -57,15 +65,10 @@ class Domain:
         function, rows = self.log_density, []
         if guesses is None:  # they save a few rounds if theta is a location
             guesses = function.typical()
+        sizes = _ordinary_sizes(np.append(guesses, self.breaks))
         for ends in pairwise(self.ends.tolist()):
             points = _ladder(ends, fine=True)
-            heights, noise = function.rough(points), function.noise(points)
-            # Far from 1, a value that is not finite comes from overflow and not from a zero.
-            ordinary = ~(np.abs(np.log2(np.abs(points))) > 50) | (points == 0)
-            # Past an error of 0.01, a value is kept only for its size, and must have nine digits.
-            trusted = np.where(
-                np.isfinite(heights), noise < 0.01 + 1e-9 * np.abs(heights), ordinary
-            )
+            trusted = _trusted(function, points, sizes)
             if trusted.any():
                 first, last = points[trusted][[0, -1]]
                 points = _union(_ladder(ends, fine=False), np.append(guesses, [first, last]))
@@ -160,6 +163,31 @@ def among(points: Array, members: Array) -> Mask:
     return members.take(members.searchsorted(points), mode="clip") == points
 
 
+def _trusted(function: LogDensity, points: Array, sizes: Bounds) -> Mask:
+    """Mark the points at which neither cancellation nor overflow has spoiled the value."""
+    heights, noise = function.rough(points), function.noise(points)
+    finite = np.isfinite(heights)
+    # Past an error of 0.01, a value is kept only for its size, and must have nine digits.
+    accurate = noise < 0.01 + 1e-9 * np.abs(heights)
+    if finite.all():
+        return accurate
+    # A value that is not finite is a true zero of the density only at an ordinary size, and
+    # only if the finite values on the way to it were not already losing their digits.
+    zero = ((np.abs(points) >= sizes[0]) & (np.abs(points) <= sizes[1])) | (points == 0)
+    if (good := np.flatnonzero(finite & accurate)).size:
+        losing = noise > 1e-9 * (1 + np.abs(heights))
+        zero[: good[0]] &= not losing[: good[0] + 1].any()
+        zero[good[-1] :] &= not losing[good[-1] :].any()
+    return np.where(finite, accurate, zero)
+
+
+def _ordinary_sizes(points: Array) -> Bounds:
+    """Return the sizes from 1e-15 to 1e15, widened to hold the points and a step beyond them."""
+    sizes = np.abs(points[points != 0])
+    least, most = sizes.min(initial=1), sizes.max(initial=1)
+    return min(2.0**-50, least**1.6), max(2.0**50, most**1.6)  # _MANY grows by less than 1.6
+
+
 def _union(first: Array, second: Array) -> Array:
     return np.union1d(first, second) if first.size + second.size else first
 
@@ -169,16 +197,14 @@ def _ladder(ends: Bounds, fine: bool) -> Array:
     """Return points between two ends, at distances of every size from each."""
     lower, upper = ends
     powers = _MANY if fine else _FEW
-    outwards, points = 2.0**powers, [np.zeros(1)]
-    if np.isfinite(upper - lower):
-        outwards = outwards[:0]
+    outwards, width = 2.0**powers, upper - lower
+    outwards = outwards[outwards < width / 16]
+    points = [np.zeros(1), outwards, -outwards]
+    if np.isfinite(width):
         points.append(np.linspace(lower, upper, 9))
+    steps = np.concatenate([outwards, min(width / 8, 1) * 2.0**-powers, [0]])
     for end, side in ((lower, 1), (upper, -1)):
         if np.isfinite(end):
-            scale = min((upper - lower) / 8, 1)
-            steps = np.append(np.append(outwards, scale * 2.0**-powers), 0)
             points.append(end + side * np.maximum(steps, finest(np.array(end))))
-        else:
-            points.append(-side * outwards)
     found = np.unique(np.concatenate(points))
     return found[(found > lower) & (found < upper)]

@@ -168,8 +168,11 @@ class LogDensity:
                 sums[row, some] = _row_sums(end, counts)
         return summed.plus(Enclosure(*map(Interval, sums[::2], sums[1::2])))
 
-    def precisely(self, points: Iterable[Any], digits: int) -> Array:
-        """Evaluate with mpmath, at points that may lie beyond the range of floats."""
+    def precisely(self, points: Iterable[Any], digits: int, relative: bool = False) -> Array:
+        """Evaluate with mpmath, at points that may lie beyond the range of floats.
+
+        If `relative` is set, the first value is subtracted from the others before they are rounded.
+        """
         with mpmath.workdps(digits):
             mean, sample = mpmath.mpf(self.mean), list(map(mpmath.mpf, self.data.tolist()))
             statistics, counts = multiprecise(self._statistics, x, _mean), self.counts.tolist()
@@ -184,6 +187,8 @@ class LogDensity:
                 + mpmath.fdot(counts, [rest(t, value) for value in sample[: self.terms]])
                 for t in map(mpmath.mpf, points)
             ]
+            if relative:
+                found[1:] = [value - found[0] for value in found[1:]]
         return np.array([float(v.real) if not v.imag else np.nan for v in found])
 
 

@@ -3,21 +3,20 @@
 import numpy as np
 from scipy import optimize
 
-from bayesasym._quadrature.domain import Domain, Mask, divisible
+from bayesasym._quadrature.domain import Domain, Mask, divisible, finest
 from bayesasym._quadrature.search import Cells, refine
 from bayesasym._validation import Array, Bounds
 from bayesasym.errors import ApproximationError, NoExpansionError, NotIdentifiedError
 
 TIE = 1e-9  # maxima whose logs differ by less than this, or by rounding, are equally high
+MOST_POLES = 1000  # singular points that are tested; the search itself closes in on any others
 MOST_PEAKS = 64  # of equally high peaks; two are enough to refuse
 
 
 @np.errstate(all="ignore")
 def maximum(domain: Domain, cells: Cells, name: str, prefer: Bounds) -> float:
     """Return the global maximiser, which may be an end; `prefer` is a range that breaks ties."""
-    ends = domain.anchors
-    poles = ends[domain.log_density(ends) == np.inf] if 0 < ends.size < 1000 else ends[:0]
-    best = [(pole, pole) for pole in poles] or _Search(domain, cells, name).maxima()
+    best = [(pole, pole) for pole in _poles(domain, cells)] or _Search(domain, cells, name).maxima()
     best = [(a, b) for a, b in best if b >= prefer[0] and a <= prefer[1]] or best
     first, last = best[0][0], best[-1][1]
     if first != last:
@@ -34,8 +33,28 @@ def maximum(domain: Domain, cells: Cells, name: str, prefer: Bounds) -> float:
     return float(first)
 
 
+def _poles(domain: Domain, cells: Cells) -> Array:
+    """Return the points where the function is infinite, and not just 0/0."""
+    function, anchors = domain.log_density, domain.anchors[:MOST_POLES]
+    suspects = anchors[~(function(anchors) < np.inf)]
+    if not suspects.size:
+        return suspects
+    # The function rises towards a pole by equal amounts as the distance shrinks by equal factors.
+    nearest = np.abs(np.append(cells.left, cells.right) - suspects[:, None]).min(axis=1)
+    steps = np.maximum(nearest, finest(suspects))[:, None, None] * [[-1], [1]] * [1, 16, 256]
+    points = suspects[:, None, None] + steps
+    inner, outer = np.moveaxis(-np.diff(function(points)), -1, 0)
+    inside = (points[..., 2] > domain.support[0]) & (points[..., 2] < domain.support[1])
+    rising = (inner > TIE + 16 * function.noise(points[..., 0])) & (inner > outer / 2) & (outer > 0)
+    return suspects[(inside & rising).any(axis=1)]
+
+
 class _Search:
-    """Divide the cells that may reach the top, until each can hold only one maximum."""
+    """Divide the cells that may reach the top, until each can hold only one maximum.
+
+    Beside a 0/0, or far out, rounding can raise a value above the true maximum. So the top is the
+    highest value less its rounding error, and each point has its own margin for reaching it.
+    """
 
     def __init__(self, domain: Domain, cells: Cells, name: str) -> None:
         self.domain, self.function = domain, domain.log_density
@@ -46,40 +65,61 @@ class _Search:
                 "If the model is periodic, restrict its parameter space to one period."
             )
 
+    def _margins(self, points: Array, heights: Array) -> Array:
+        """Return a generous bound on the rounding error of each height."""
+        noise = self.function.noise(points)
+        return np.where((heights > -np.inf) & (noise < np.inf), 8 * noise, 0)
+
     def _priority(self, cells: Cells) -> Array:
-        heights = np.append(cells.at_left, cells.at_right)
-        best = heights.argmax()
-        noise = self.function.noise(np.append(cells.left, cells.right)[best : best + 1])[0]
-        self.tie = TIE + (16 * noise if noise < np.inf else 0)
-        self.contenders = (cells.upper >= heights[best] - self.tie) & (cells.upper > -np.inf)
+        heights = np.array([cells.at_left, cells.at_right])
+        margins = self._margins(np.array([cells.left, cells.right]), heights)
+        best = (heights - margins).argmax()
+        self.tie = TIE + 2 * margins.flat[best]
+        reach = cells.upper + margins.min(axis=0)
+        self.contenders = (reach >= heights.flat[best] - self.tie) & (cells.upper > -np.inf)
+        self.noisy = margins.min(axis=0) > 100 * self.tie  # and so not worth dividing
+
         excess = cells.excess()
-        simple = (cells.roughness == 0) | (cells.monotone > 0) | (excess < self.tie / 1000)
-        simple &= (excess < 5) & (cells.roughness < np.inf)
+        simple = (cells.roughness == 0) | (cells.monotone > 0)
+        simple |= excess < TIE / 1000 + margins.min(axis=0)
+        simple &= (excess < 5) & (cells.roughness < np.inf)  # 5 keeps the bracket near the s.d.
+        simple |= self.noisy & (excess < margins.max(axis=0))
         self._unsettled = np.where(self.contenders & ~simple, cells.upper, -np.inf)
         return self._unsettled
 
     def maxima(self) -> list[Bounds]:
         """Return each highest point as an interval, which has no width unless the top is flat."""
         cells = self.cells.select(self.contenders)
-        roots = self._stationary_points(cells)
+        roots = self._stationary_points(self.cells.select(self.contenders & ~self.noisy))
         points = np.concatenate([roots, cells.left, cells.right])
         heights = np.concatenate([self.function(roots), cells.at_left, cells.at_right])
-        self.floor = np.nanmax(heights) - self.tie
-        winners = np.flatnonzero(heights >= self.floor)
+        margins = self._margins(points, heights)
+        self.floor = np.nanmax(heights - margins) - self.tie
+        winners = np.flatnonzero(heights + margins >= self.floor)
         winners = winners[np.argsort(points[winners])]
         groups = [winners]
         if winners.size > 1:
-            middles = (points[winners[1:]] + points[winners[:-1]]) / 2
-            apart = divisible(points[winners[:-1]], points[winners[1:]])
-            dips = apart & ~(self.function(middles) >= self.floor - self.tie)
+            left, right = points[winners[:-1]], points[winners[1:]]
+            middles = (left + right) / 2
+            level = np.fmax(self.function(middles), -np.inf)
+            level += self._margins(middles, level) + self.tie
+            dips = divisible(left, right) & (level < self.floor)
+            # No cell covers a singular point, so the two sides of a 0/0 are one top.
+            last = self.cells.right.searchsorted(left)
+            dips &= (self.cells.right[last] > left) | (
+                self.cells.left.take(last + 1, mode="clip") != right
+            )
             groups = np.split(winners, np.flatnonzero(dips) + 1)
-        return [self._top(points[g], heights[g], g < roots.size) for g in groups]
+        certain = heights - margins >= self.floor
+        return [
+            self._top(points[g], heights[g], g < roots.size) for g in groups if certain[g].any()
+        ]
 
     def _stationary_points(self, cells: Cells) -> Array:
         left, right = self.domain.inner(cells.left, cells.right)
         width = right - left
         # Bounds that rest on samples give no sign for the curvature, but they do give its size.
-        scale = width / np.sqrt(np.where(cells.roughness > 0, cells.roughness, 1))
+        scale = width / np.sqrt(np.where(cells.roughness > 0, np.minimum(cells.roughness, 1), 1))
         before, after = self._slope(np.array([left, right]), scale)
         turning = np.flatnonzero((before > 0) & (after <= 0))
         turning = turning[np.argsort(-cells.upper[turning])[:MOST_PEAKS]]
@@ -88,25 +128,23 @@ class _Search:
             known = {left[i]: before[i], right[i]: after[i]}  # a second sum may round otherwise
 
             def slope(t: float) -> float:
-                return known[t] if t in known else float(self._slope(np.array(t), scale[i]))
+                return known[t] if t in known else np.nan_to_num(self._slope(np.array(t), scale[i]))
 
-            return optimize.brentq(
-                lambda t: np.fmax(slope(t), -1e300),
-                left[i],
-                right[i],
-                xtol=1e-17 * width[i],
-                maxiter=500,
-            )
+            return optimize.brentq(slope, left[i], right[i], xtol=1e-17 * width[i], maxiter=500)
 
         return np.array([root(i) for i in turning.tolist()])
 
     def _slope(self, points: Array, scale: Array) -> Array:
-        """Return the derivative or, if SymPy knows none, a central difference."""
+        """Return the derivative or, where its formula fails or is unknown, a central difference."""
         try:
-            return self.function.derivative(points)
+            slopes = self.function.derivative(points)
         except NoExpansionError:
-            step = 1e-5 * scale  # near the cube root of rounding
-            return (self.function(points + step) - self.function(points - step)) / (2 * step)
+            slopes = points * np.nan
+        if not (failed := np.isnan(slopes)).any():
+            return slopes
+        step = 1e-5 * scale  # near the cube root of rounding
+        rises = self.function(points + step) - self.function(points - step)
+        return np.where(failed, rises / (2 * step), slopes)
 
     def _top(self, points: Array, heights: Array, stationary: Mask) -> Bounds:
         """Say what a run of equally high points with no dip between them amounts to."""
@@ -115,12 +153,14 @@ class _Search:
         last = upper if points[-1] == cells.right[-1] else points[-1]
         if first < last and (flat := self._flat_stretch(first, last)):
             return flat
-        for end in (first, last):
-            if np.isinf(end) or (end in (lower, upper) and not stationary.any()):
+        # At an infinite or singular point a slope is mostly rounding, and its zeros mean nothing.
+        ends = self.domain.ends
+        for end in ends[(ends >= first) & (ends <= last)]:
+            if not (stationary.any() and np.isfinite(self.function(np.array(end)) + end)):
                 return end, end
         best = np.median(points[stationary]) if stationary.any() else points[heights.argmax()]
-        near = np.abs(self.domain.ends - best) < 1e-13 * abs(best) + 1e-140
-        return (self.domain.ends[near][0],) * 2 if near.any() else (best, best)
+        near = np.abs(ends - best) < 2 * finest(best)
+        return (ends[near][0],) * 2 if near.any() else (best, best)
 
     def _flat_stretch(self, first: float, last: float) -> Bounds | None:
         """Find where the function is constant. That can begin and end only at a break or an end."""

@@ -18,6 +18,7 @@ INTEGRALS = INTEGRATE.sum(axis=1)
 WEIGHTS = TO_COEFFICIENTS @ INTEGRALS
 FALL = 6.0  # the fall in the log density that one panel's polynomial follows to full accuracy
 FEW_TERMS = 24  # with fewer terms than this, a new value costs less than interpolating old ones
+MOST_MENDED = 5000  # terms that mpmath may evaluate in place of NaNs, in under a second
 
 
 class Panels(NamedTuple):
@@ -53,6 +54,8 @@ def evaluate(domain: Domain, left: Array, right: Array, precise: bool = False) -
         digits = 20 + int(np.log10(1 + np.fmax.reduce(noise) / EPS))
         heights = function.precisely(nodes.ravel().tolist(), digits).reshape(nodes.shape)
         noise = EPS * np.abs(heights.max(axis=1))
+    if 0 < (spoiled := ~(heights < np.inf)).sum() * max(function.terms, 1) < MOST_MENDED:
+        heights[spoiled] = function.precisely(nodes[spoiled].tolist(), 40)
     if not (heights < np.inf).all():
         raise ApproximationError(
             f"The log density is not a number at theta = {nodes[~(heights < np.inf)][0]:g}, "

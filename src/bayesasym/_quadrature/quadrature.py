@@ -20,7 +20,7 @@ RELATIVE = 1e-11  # and as a share of the mass beyond it, or of the floor if tha
 FIRST_FLOOR = 1e-6  # smaller probabilities are computed only if they are asked for
 LAST_FLOOR = 1e-290
 MOST_PANELS = 60_000
-MOST_PRECISE_TERMS = 200_000  # some seconds of mpmath
+MOST_PRECISE_TERMS = 50_000  # a few seconds of mpmath
 
 
 class Quadrature:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from bayesasym._quadrature.domain import Domain, Mask, among, divisible
 from bayesasym._validation import Array
@@ -23,6 +24,7 @@ UNKNOWN = 1e300  # the roughness of a cell whose curvature has no bound
 MOST_CELLS = 60_000
 MOST_AT_ONCE = 1000  # cells divided in one round, so that the highest are settled first
 PATIENCE = 4000  # cells that may be spent on bounds before smooth values are believed instead
+RUN = 7  # neighbouring cells whose values must all be smooth
 
 
 class Cells(NamedTuple):
@@ -66,7 +68,7 @@ def refine(domain: Domain, cells: Cells, priority: Callable[[Cells], Array]) -> 
     bins, most_parts = _first_bins(domain), 32 if not terms else 16 if terms < 2000 else 6
     for rounds in range(1000):
         if cells.left.size > PATIENCE + 4 * terms:
-            cells = _believe_values(cells, priority(cells) > -np.inf)
+            cells = _believe_values(domain, cells, priority(cells) > -np.inf)
         rank = priority(cells)
         chosen = (rank > -np.inf) & (divisible(cells.left, cells.right) | _has_break(domain, cells))
         if not chosen.any() or cells.left.size > MOST_CELLS + 4 * terms:
@@ -149,20 +151,26 @@ def _at_ends(domain: Domain, left: Array, right: Array) -> tuple[Array, Array]:
     return at_left, at_right
 
 
-def _believe_values(cells: Cells, unsettled: Mask) -> Cells:
+def _believe_values(domain: Domain, cells: Cells, unsettled: Mask) -> Cells:
     """Accept each long run of unsettled cells whose values lie on a smooth curve.
 
     When large terms cancel, bounds stay loose on every cell, however narrow. A hidden peak is
     different: it leaves one cell unsettled among settled ones.
     """
-    width = cells.right - cells.left
-    turn = np.abs(np.diff((cells.at_right - cells.at_left) / width))
-    bend = np.maximum(np.append(turn, 0), np.append(0, turn)) * width
-    plain = unsettled & (bend < 0.05) & (cells.roughness < BROKEN)  # above any trusted rounding
-    run = np.convolve(plain, np.ones(7), "same") == 7
-    believed = np.convolve(run, np.ones(7), "same") > 0
+    tried = np.flatnonzero(unsettled & (cells.roughness < BROKEN))
+    # The points are irregular, so that a periodic function cannot pass for a straight line.
+    share = np.random.default_rng(0).uniform(0.3, 0.7, tried.size)
+    points = cells.left[tried] + share * (cells.right - cells.left)[tried]
+    chord = cells.at_left[tried] + share * (cells.at_right - cells.at_left)[tried]
+    margin = np.full(cells.left.size, np.inf)
+    margin[tried] = np.fmin(4 * np.abs(domain.log_density(points) - chord), np.inf)
+    margin = ndimage.grey_closing(margin, RUN)  # infinite except in a run of that length
+
+    highest = np.maximum(cells.at_left, cells.at_right)
+    smooth = margin < 0.1  # which is above any rounding that is trusted
+    believed = smooth | (margin < (highest.max() - highest) / 20)  # or too low to matter
     return cells._replace(
-        lower=np.where(believed, np.minimum(cells.at_left, cells.at_right) - bend, cells.lower),
-        upper=np.where(believed, np.maximum(cells.at_left, cells.at_right) + bend, cells.upper),
-        roughness=np.where(believed, 0, cells.roughness),
+        lower=np.where(believed, np.minimum(cells.at_left, cells.at_right) - margin, cells.lower),
+        upper=np.where(believed, np.minimum(highest + margin, cells.upper), cells.upper),
+        roughness=np.where(smooth, 0, cells.roughness),
     )

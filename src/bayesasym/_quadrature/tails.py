@@ -5,7 +5,7 @@ density times that distance falls exponentially in s, and the rate decides wheth
 is proper and which moments it has. Any other is followed much further with mpmath.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import mpmath
@@ -23,13 +23,15 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 
 @dataclass(frozen=True)
 class Tail:
-    """The stretch from `start` to `end`. At each of `steps` in s, `levels` is the log density of s.
+    """The stretch from `start` to `end`. The log density of s is `base` at the start.
 
-    From the third last step on, the level is continued as a straight line.
+    At each of `steps` it is `levels` more than that. From the third last step on, the level
+    is continued as a straight line.
     """
 
     start: float
     end: float
+    base: float
     steps: Array
     levels: Array
 
@@ -56,7 +58,7 @@ class Tail:
         doubt = last + np.log(abs(second / first - 1))
         if self.steps.size > 3:
             last = np.logaddexp(last, self._log_curved_part(np.zeros(1), power)[0])
-        return float(last), float(doubt)
+        return float(self.base + last), float(self.base + doubt)
 
     def share_beyond(self, points: Array) -> Array:
         """Return the share of the tail's mass that lies between each point and `end`."""
@@ -70,7 +72,8 @@ class Tail:
         within = (ratio > 0) & (ratio < 1)
         steps = -np.log(ratio[within])
         line = self.levels[-3] - decay * np.maximum(steps - self.steps[-3], 0) - np.log(decay)
-        ratio[within] = np.exp(np.logaddexp(line, self._log_curved_part(steps, 0)) - self.log_mass)
+        beyond = np.logaddexp(line, self._log_curved_part(steps, 0))
+        ratio[within] = np.exp(beyond - (self.log_mass - self.base))
         return ratio
 
     def _log_curved_part(self, firsts: Array, power: int) -> Array:
@@ -101,9 +104,11 @@ def fit_tails(log_density: LogDensity, starts: Array, ends: Array, log_total: fl
 
     tails = []
     for i in np.flatnonzero(np.isfinite(levels).all(axis=1)):
-        tail = Tail(float(starts[i]), float(ends[i]), steps[i], levels[i])
+        tail = Tail(
+            float(starts[i]), float(ends[i]), levels[i, 0], steps[i], levels[i] - levels[i, 0]
+        )
         if not origins[i, 0] and _in_doubt(tail, noise[i], log_total):
-            tail = _follow(log_density, tail, cancels=noise[i] > 1e-12 * (1 + abs(levels[i, 0])))
+            tail = _follow(log_density, tail, cancels=not noise[i] < 1e-10)
         elif levels[i, 0] < log_total - 700 and not noise[i] < 0.01:
             continue  # rounding hides the rate, where the density is far below the least float
         _check(tail, log_total)
@@ -126,23 +131,22 @@ def _in_doubt(tail: Tail, noise: float, log_total: float) -> bool:
 def _follow(log_density: LogDensity, tail: Tail, cancels: bool) -> Tail:
     """Evaluate with mpmath at steps that grow by a quarter, until the level is straight in them."""
     side, steps, levels = 1 if np.isinf(tail.end) else -1, np.zeros(0), np.zeros(0)
-    first = np.log(abs(tail.start))
+    # The digits must reach from the largest term, which may be a square, down to the rate.
+    first = abs(np.log(abs(tail.start))) + np.log10(1 + abs(tail.base))
     # Terms that cancel need more digits at every step, and so cannot be followed as far.
     plan = 4 * (1.25 ** np.arange(28 if cancels else 92) - 1)
     for some in np.split(plan, np.arange(4, plan.size, 4)):
-        digits = 40 + cancels * int(abs(first) + some[-1])
+        digits = 40 + cancels * int(first + some[-1])
         with mpmath.workdps(digits):
-            points = [tail.start * mpmath.exp(side * step) for step in some.tolist()]
-        found = log_density.precisely(points, digits) + first + side * some
+            points = [tail.start * mpmath.exp(side * step) for step in [0, *some.tolist()]]
+        heights = log_density.precisely(points, digits, relative=True)
+        base, found = heights[0] + np.log(abs(tail.start)), heights[1:] + side * some
         if not np.isfinite(found).all():
             break
         steps, levels = np.append(steps, some), np.append(levels, found)
-        tail = Tail(tail.start, tail.end, steps, levels)
+        tail = replace(tail, base=base, steps=steps, levels=levels)
         earlier, later = tail.decays()
-        if (
-            abs(later - earlier) < tail.resolution() / 10
-            or found[-1] + 2 * some[-1] < levels[0] - 700
-        ):
+        if abs(later - earlier) < tail.resolution() / 10 or found[-1] + 2 * some[-1] < -700:
             break
     return tail
 

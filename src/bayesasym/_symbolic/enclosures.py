@@ -16,6 +16,7 @@ from bayesasym._symbolic.elementary import RULES, general_power, power
 from bayesasym._symbolic.expressions import numeric, theta
 from bayesasym._symbolic.intervals import ONE, ZERO, Enclosure, Interval, constant, hull
 from bayesasym._symbolic.special import written_out
+from bayesasym._symbolic.special_calls import special_call
 
 # A rule takes the bounds on some sub-formulas. For a condition, bounds are (surely, possibly).
 Rule = tuple[Callable[..., Any], tuple[sp.Basic, ...]]
@@ -57,7 +58,7 @@ def _rule(formula: sp.Basic) -> Rule:
     symbols = tuple(formula.free_symbols)
     if isinstance(formula, sp.loggamma):
         return partial(_loggamma, formula, symbols), (*formula.args, *symbols)
-    if formula.func in RULES:
+    if formula.func in RULES and special_call(formula) is None:
         return RULES[formula.func], formula.args
     return partial(_sampled, formula, symbols), symbols
 

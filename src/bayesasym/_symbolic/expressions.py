@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from mpmath.libmp import NoConvergence
 from sympy.codegen.cfunctions import log1p
 from sympy.core.function import AppliedUndef
-from sympy.utilities.lambdify import implemented_function
 
+from bayesasym._symbolic.special import log_abs_difference
+from bayesasym._symbolic.special_calls import with_numerical_forms
 from bayesasym._validation import Array
 from bayesasym.errors import NoExpansionError
 
@@ -19,15 +19,8 @@ theta = sp.Symbol("theta", real=True)
 x = sp.Symbol("x", real=True)
 n = sp.Symbol("n", positive=True)
 _argument = sp.Symbol("argument", real=True)
+TINY = 1e-290  # keeps a ratio finite, so that its product with a zero is zero
 STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)  # constant between their jumps
-
-# The functions that lambdify hands to a real-valued NumPy or SciPy function of the same meaning.
-_IN_SCIPY = """
-    Abs Heaviside Mod Piecewise acos acosh airyai airybi asin asinh atan atan2 atanh besseli besselj
-    besselk bessely beta ceiling cos cosh cot coth csc csch Ci Ei erf erfc erfcinv erfinv exp expm1
-    factorial floor frac gamma im log log1p loggamma lowergamma polygamma re sec sech Si sign sin
-    sinc sinh tan tanh uppergamma zeta
-""".split()  # noqa: SIM905
 
 # lambdify joins conditions by stacking them, which fails if one is in x and another in theta.
 _LOGIC = {
@@ -63,13 +56,19 @@ def _rename(expression: sp.Expr, name: str, symbols: tuple[sp.Symbol, ...]) -> s
         )
     if any(s.name == "theta" and s.is_integer for s in expression.free_symbols):
         raise ValueError(f"theta is continuous, but in {name} it is declared an integer.")
-    # sympy.stats marks a lattice with Contains, which NumPy cannot evaluate.
-    expression = expression.replace(
-        lambda part: isinstance(part, sp.Contains) and part.args[1] == sp.Integers,
-        lambda part: sp.Eq(sp.floor(part.args[0]), part.args[0]),
-    )
     renamed = expression.xreplace({s: allowed[s.name] for s in expression.free_symbols})
-    return fold_constants(renamed)
+    return fold_constants(renamed.replace(lambda part: True, _as_condition))
+
+
+def _as_condition(part: sp.Basic) -> sp.Basic:
+    """Write the other ways of saying that a number is whole, or is zero, as plain conditions."""
+    if isinstance(part, sp.Contains) and part.args[1] == sp.Integers:
+        return sp.Eq(sp.floor(part.args[0]), part.args[0])
+    if isinstance(part, sp.KroneckerDelta):
+        return sp.Piecewise((1, sp.Eq(*part.args[:2])), (0, True))
+    if part.is_Pow and part.base.is_zero:
+        return sp.Piecewise((1, sp.Eq(part.exp, 0)), (0, True))
+    return part
 
 
 def fold_constants(formula: sp.Expr) -> sp.Expr:
@@ -99,33 +98,9 @@ def numeric(expression: Any, *symbols: sp.Symbol) -> Callable[..., Any]:
     # lambdify prints 15 digits of a float, and NumPy takes no integer past 64 bits.
     awkward = [a for a in formulas.atoms(sp.Number) if a.is_Float or (a.is_Integer and a**2 > 1e36)]
     formulas = formulas.xreplace({a: sp.Float(a, 17) for a in awkward})
-    formulas = formulas.replace(_needs_mpmath, lambda f: _by_mpmath(f.func)(*f.args))
+    formulas = with_numerical_forms(formulas)
     body = list(formulas) if several else formulas[0]
     return sp.lambdify(symbols, body, [_LOGIC, "scipy", "numpy"], cse=True, docstring_limit=0)
-
-
-def _needs_mpmath(part: sp.Basic) -> bool:
-    known = part.func.__name__ in _IN_SCIPY or hasattr(part, "_imp_")
-    return isinstance(part, sp.Function) and not known
-
-
-@lru_cache(maxsize=256)
-def _by_mpmath(function: type) -> Any:
-    """Give a SymPy function a numerical form, which is NaN wherever it is not real."""
-
-    def one_value(*arguments: float) -> float:
-        if not np.isfinite(arguments).all():
-            return np.nan
-        exact = (
-            sp.Integer(a) if a.is_integer() and abs(a) < 1e3 else sp.Float(a) for a in arguments
-        )
-        try:
-            return float(function(*exact, evaluate=False).evalf(17))
-        except (TypeError, ValueError, ArithmeticError, NoConvergence):
-            return np.nan
-
-    each = np.vectorize(lambda *arguments: one_value(*map(float, arguments)), otypes=[float])
-    return implemented_function(f"mpmath_{function.__name__}", each)
 
 
 def evaluate(expression: sp.Expr, symbol: sp.Symbol, values: Any) -> Array:
@@ -155,9 +130,9 @@ def partial_derivative(call: sp.Function, position: int) -> sp.Expr:
 
 
 def _known(found: sp.Expr) -> sp.Expr:
-    if unknown := found.atoms(sp.Derivative):
+    if found.has(sp.Derivative, sp.meijerg):
         raise NoExpansionError(
-            f"This needs a derivative that SymPy does not know, of {unknown.pop().expr.func}. "
+            "This needs a derivative of a special function for which SymPy has no formula. "
             "The exact posterior's other methods do not."
         )
     return found
@@ -169,16 +144,37 @@ def magnitude(formula: sp.Expr) -> sp.Expr:
         return formula.func(*map(magnitude, formula.args))
     if isinstance(formula, sp.Piecewise):
         return sp.Piecewise(*((magnitude(value), test) for value, test in formula.args))
-    size = sp.Abs(formula, evaluate=False)
+    if isinstance(formula, sp.Abs):
+        return magnitude(formula.args[0]) if _may_cancel(formula.args[0]) else formula
     if isinstance(formula, sp.sin | sp.cos):
         return 1 + magnitude(formula.args[0])
-    if not isinstance(formula, sp.log | log1p):
-        return size
-    inner = formula.args[0]
-    inner = inner.args[0] if isinstance(inner, sp.Abs) else inner
-    inner = inner + 1 if isinstance(formula, log1p) else inner
-    # A logarithm's error is its argument's relative error. One subtraction is exact if it cancels.
-    exact = all(term.is_Atom or (-term).is_Atom for term in sp.Add.make_args(inner))
-    if inner.is_Add and not (exact or inner.is_positive):
-        return size + magnitude(inner) / sp.Abs(inner, evaluate=False)
-    return size + int(isinstance(formula, sp.log))
+    size = sp.Abs(formula, evaluate=False)
+    # A logarithm's error, and a power's relative error, is its argument's relative error.
+    if isinstance(formula, sp.log):
+        return size + _relative_error(formula.args[0])
+    if isinstance(formula, log1p) and _may_cancel(formula.args[0] + 1):
+        return size + _relative_error(formula.args[0] + 1)
+    if isinstance(formula, log_abs_difference) and 0 not in formula.args:
+        a, b = formula.args
+        return size + (magnitude(a) + magnitude(b)) * (
+            1 + 1 / (sp.Abs(a - b, evaluate=False) + TINY)
+        )
+    if formula.is_Pow and _may_cancel(formula.base):
+        return size * _relative_error(formula.base)
+    return size
+
+
+def _relative_error(formula: sp.Expr) -> sp.Expr:
+    if not _may_cancel(formula):
+        return sp.S.One
+    return magnitude(formula) / (sp.Abs(formula, evaluate=False) + TINY)
+
+
+def _may_cancel(formula: sp.Expr) -> bool:
+    """Say whether rounded terms may cancel. One subtraction of given numbers loses nothing."""
+    if formula.is_Add:
+        given = len(formula.args) == 2 and all(t.is_Atom or (-t).is_Atom for t in formula.args)
+        return not (given or formula.is_positive)
+    if formula.is_Mul or formula.is_Pow or isinstance(formula, sp.Abs):
+        return any(map(_may_cancel, formula.args))
+    return isinstance(formula, sp.sin | sp.cos)

@@ -193,6 +193,9 @@ def _of_sum(total: sp.Expr, box: Box) -> _Signed:
         above, below = total.as_numer_denom()
         if not (above := sp.expand_mul(above)).is_Add:
             return _signed_log(above / below, box)
+    # So it can in 1 - (1 - p) * (1 - q), by multiplying out.
+    if total.as_coeff_Add()[0] and not (expanded := sp.expand_mul(total)).as_coeff_Add()[0]:
+        total = expanded
     terms = [_signed_log(term, box) for term in sp.Add.make_args(total)]
     if not all(term.sign.is_number for term in terms):
         return _of_weighted_sum(total, box)

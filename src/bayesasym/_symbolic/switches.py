@@ -79,6 +79,18 @@ def zeros(functions: frozenset[sp.Expr], bounds: Bounds, data: Array | None = No
 
 
 @lru_cache(maxsize=256)
+@np.errstate(all="ignore")
+def singular_points(function: sp.Expr, bounds: Bounds) -> Array:
+    """Return the zeros of a function of theta. A stretch that rounds to zero counts as one."""
+    points = _fixed_zeros(function, bounds).points
+    edges = np.concatenate([bounds[:1], points, bounds[1:]])
+    middles = (edges[1:] + edges[:-1]) / 2
+    vanishes = np.isfinite(middles) & (evaluate(function, theta, middles) == 0)
+    merged = np.where((edges[:-1] <= 0) & (edges[1:] >= 0), 0, middles)[1:-1][vanishes[1:-1]]
+    return np.append(points[~(vanishes[:-1] | vanishes[1:])], merged)
+
+
+@lru_cache(maxsize=256)
 def linear_root(function: sp.Expr) -> sp.Expr | None:
     """Solve a function for theta if it is linear in it: ``x - theta`` gives ``x``."""
     if function.is_polynomial(theta) and not (slope := function.diff(theta)).has(theta):

@@ -37,7 +37,7 @@ def taylor(
     sides = (np.sign(numeric(switch, theta, x)(nearby, data)) for switch in switches(formula))
     smooth = all((left * right > 0).all() for left, right in sides)
     total = np.zeros(order + 1)
-    varying = formula.as_independent(theta, as_Add=True)[1].rewrite((sp.Max, sp.Min), sp.Piecewise)
+    varying = formula.as_independent(theta, as_Add=True)[1]
     for i in range(0, data.size if smooth else 0, BLOCK):
         series = _Expander(centre, unit, data[i : i + BLOCK])(varying, order + 1)
         total[1:] += series[1:] @ counts[i : i + BLOCK]
@@ -111,6 +111,9 @@ class _Expander:
             if formula.exp.is_Integer and 0 < formula.exp <= 64:  # the base may be zero
                 return reduce(_product, [base] * int(formula.exp))
             return exponential(_product(power, _logarithm(base))) * np.sign(base[0]) ** power[0]
+        if isinstance(formula, sp.Max | sp.Min):
+            choose = np.argmax if isinstance(formula, sp.Max) else np.argmin
+            return np.choose(choose([part[0] for part in parts], axis=0), parts)
         if isinstance(formula, sp.Abs):
             return parts[0] * np.sign(parts[0][0])
         if isinstance(formula, sp.exp | sp.log):
