@@ -1,4 +1,5 @@
 import pickle
+import re
 from math import inf
 
 import mpmath
@@ -294,3 +295,9 @@ def test_a_posterior_survives_pickling(model, prior):
     expected = [post.mean(), post.mode, post.cdf(post.mode - 9 * post.std())]
     for copy in map(pickle.loads, [before, pickle.dumps(post)]):
         assert [copy.mean(), copy.mode, copy.cdf(copy.mode - 9 * copy.std())] == expected
+
+
+def test_a_posterior_shows_a_summary_even_without_a_mean():
+    cells = re.findall(r"<td>(.*?)</td>", ba.Posterior(Cauchy(), Flat(), [3])._repr_html_())
+    assert cells[1:] == ["none", "none", "-9.706", "3.000", "15.706"]
+    assert Beta(3, 2).distribution.mode == pytest.approx(2 / 3)

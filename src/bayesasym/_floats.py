@@ -1,9 +1,9 @@
 """Search the floating-point numbers in order, so that no scale need be known in advance."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesasym._validation import Array
 
@@ -19,8 +19,9 @@ def between(left: Array, right: Array, parts: int) -> Array:
     return np.copysign(np.abs(ranks).view(float), ranks)
 
 
-def first_true(test: Callable[[Array], Any], left: Array, right: Array) -> Array:
+def first_true(test: Callable[[Array], NDArray[np.bool_]], left: Array, right: Array) -> Array:
     """Find in each interval where `test` turns from false to true, to the nearest float."""
+    # A round costs the same up to a few hundred points, so few intervals get many parts.
     parts, rows = int(np.clip(256 // max(left.size, 1), 2, 32)), np.arange(left.size)
     while (np.nextafter(left, right) < right).any():
         cuts = between(left, right, parts)
@@ -30,5 +31,5 @@ def first_true(test: Callable[[Array], Any], left: Array, right: Array) -> Array
     return right
 
 
-def _rank(values: Array) -> Any:
+def _rank(values: Array) -> NDArray[np.int64]:
     return np.abs(values).view(np.int64) * np.where(values < 0, -1, 1)

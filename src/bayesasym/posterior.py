@@ -1,10 +1,13 @@
-"""The exact posterior of one parameter."""
+"""The exact posterior of one parameter, against which the book measures everything else.
+
+pi_n(theta) = pi*(theta) / integral of pi*,    log pi*(theta) = log pi(theta) + L_n(theta).
+"""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from bayesasym._quadrature.distribution import Distribution
 from bayesasym._quadrature.domain import Domain
@@ -12,17 +15,17 @@ from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._quadrature.maximum import maximum
 from bayesasym._quadrature.search import first_cells
 from bayesasym._symbolic.signs import check_assumption
-from bayesasym._validation import Bounds, as_counts, as_vector, check_same_index, require
+from bayesasym._validation import Array, Bounds, as_counts, as_vector, check_same_index, require
 from bayesasym.models import Model
 from bayesasym.priors import Prior
 
-MOST_OBSERVATIONS = 1e15
+MOST_OBSERVATIONS = 1e15  # floats count exactly up to 9e15
 
 
 class Posterior(Distribution):
     r"""The posterior :math:`\pi(\theta) \prod_i p(x_i \mid \theta)`, normalised by quadrature.
 
-    Its methods are those of a frozen SciPy distribution. Their error is about
+    Its methods follow those of a frozen SciPy distribution. Their error is about
     :math:`10^{-13}`, plus :math:`10^{-16}` times the size of the log likelihood. If that would
     pass about 1e-3, as it does beyond 1e12 coin tosses, the posterior is refused.
 
@@ -53,46 +56,27 @@ class Posterior(Distribution):
     ------
     ImproperPosteriorError
         If the likelihood times the prior has an infinite integral.
+    ApproximationError
+        If it is zero everywhere, or too narrow or too rough for double precision.
+    ValueError
+        If an observation is missing, or outside the model's sample space.
 
     Examples
     --------
-    >>> import bayesasym as ba
     >>> post = ba.Posterior(ba.models.Bernoulli(), ba.priors.Beta(2, 3), [1, 0], [6, 14])
     >>> print(f"{post.mean():.4f} {post.mle:.4f} {post.sf(0.5):.4f}")
     0.3200 0.3000 0.0320
     """
 
-    def __init__(self, model: Model, prior: Prior, data: Any, counts: Any = None) -> None:
+    def __init__(
+        self, model: Model, prior: Prior, data: ArrayLike, counts: ArrayLike | None = None
+    ) -> None:
         support = common_support(model, prior)
-        check_same_index(data=data, counts=counts)
-        values = as_vector(data, "data", allow_empty=True)
-        copies = np.ones(values.size)
-        if counts is not None:
-            copies = as_counts(counts, "counts", allow_empty=True)
-        if copies.size != values.size:
-            raise ValueError(f"counts has {copies.size} entries, but data has {values.size}.")
-        if copies.sum() > MOST_OBSERVATIONS:
-            raise ValueError(f"counts must total at most 1e15, not {copies.sum():g}.")
-        require(model.allows(values), values, "data", f"lie in {model.sample_space}", source=data)
-        lower, upper = model.assumed_x
-        rule = "have the sign that the model's symbol x was declared with"
-        require((values >= lower) & (values <= upper), values, "data", rule, source=data)
-
-        self.model, self.prior, self.n = model, prior, int(copies.sum())
-        self.data, position = np.unique(values[copies > 0], return_inverse=True)
-        self.counts = np.bincount(position, copies[copies > 0]).astype(float)
-        log_density = LogDensity(
-            prior.log_density, support, model.log_density, self.data, self.counts
-        )
-        super().__init__(log_density)
-
-    @cached_property
-    def mode(self) -> float:
-        """The value of theta where the posterior density is highest; it may be an end.
-
-        Reading it raises `NotIdentifiedError` if two peaks tie or the top is flat.
-        """
-        return maximum(self.domain, self.quadrature.coverage.cells, "mode", self.support())
+        self.model, self.prior = model, prior
+        self.data, self.counts = _tally(model, data, counts)
+        self.n = int(self.counts.sum())
+        # Bayes' theorem: `Distribution` divides the prior times the likelihood by its integral.
+        super().__init__(log_posterior(self, prior.log_density, support))
 
     @cached_property
     @np.errstate(all="ignore")
@@ -102,14 +86,20 @@ class Posterior(Distribution):
         Of equally high peaks it is the one in the prior's support. If that leaves several, or a
         flat top, reading it raises `NotIdentifiedError`.
         """
-        space = self.model.parameter_space
-        likelihood = LogDensity(sp.S.Zero, space, self.model.log_density, self.data, self.counts)
-        domain = Domain(likelihood)
-        cells = first_cells(domain, domain.pieces(self.quadrature.near_centre()))
-        return maximum(domain, cells, "maximum likelihood estimate", self.support())
+        likelihood = Domain(log_posterior(self, sp.S.Zero, self.model.parameter_space))
+        cells = first_cells(likelihood, likelihood.pieces(self.quadrature.near_centre()))
+        return maximum(likelihood, cells, "maximum likelihood estimate", prefer=self.support())
 
     def __repr__(self) -> str:
         return f"Posterior(n={self.n}, support=({self._support[0]:g}, {self._support[1]:g}))"
+
+
+def log_posterior(post: Posterior, log_prior: sp.Expr, support: Bounds) -> LogDensity:
+    """Return log pi(theta) + L_n(theta), where L_n sums the log density of the model over the data.
+
+    A log prior of zero gives the log likelihood itself.
+    """
+    return LogDensity(log_prior, support, post.model.log_density, post.data, post.counts)
 
 
 def common_support(model: Model, prior: Prior) -> Bounds:
@@ -127,3 +117,23 @@ def common_support(model: Model, prior: Prior) -> Bounds:
     for formula in (model, prior):
         check_assumption(formula.excluded, (lower, upper))
     return lower, upper
+
+
+def _tally(model: Model, data: ArrayLike, counts: ArrayLike | None) -> tuple[Array, Array]:
+    """Check the observations, and return the distinct ones in order, with the number of each."""
+    check_same_index(data=data, counts=counts)
+    values = as_vector(data, "data", allow_empty=True)
+    copies = np.ones(values.size)
+    if counts is not None:
+        copies = as_counts(counts, "counts", allow_empty=True)
+    if copies.size != values.size:
+        raise ValueError(f"counts has {copies.size} entries, but data has {values.size}.")
+    if copies.sum() > MOST_OBSERVATIONS:
+        raise ValueError(f"counts must total at most 1e15, not {copies.sum():g}.")
+    require(model.allows(values), values, "data", f"lie in {model.sample_space}", source=data)
+    lower, upper = model.assumed_x
+    rule = "have the sign that the model's symbol x was declared with"
+    require((values >= lower) & (values <= upper), values, "data", rule, source=data)
+
+    distinct, position = np.unique(values[copies > 0], return_inverse=True)
+    return distinct, np.bincount(position, copies[copies > 0]).astype(float)

@@ -2,16 +2,16 @@
 
 from functools import cached_property
 from math import inf
-from typing import Any
 
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from bayesasym._quadrature.distribution import Distribution
 from bayesasym._quadrature.log_density import LogDensity
-from bayesasym._symbolic.expressions import adopt, derivative, evaluate, exact_number, theta
+from bayesasym._symbolic.expressions import Ends, adopt, derivative, evaluate, exact_number, theta
 from bayesasym._symbolic.logarithms import Box, log_of
 from bayesasym._symbolic.signs import check_assumption, excluded_by_assumption, first_wrong_sign
-from bayesasym._validation import as_bounds, as_floats, as_number
+from bayesasym._validation import Values, as_bounds, as_floats, as_number
 from bayesasym.errors import ImproperPosteriorError
 
 __all__ = [
@@ -36,15 +36,20 @@ class Prior:
     support : pair of numbers
         The ends of the interval outside which the density is zero.
 
+    Raises
+    ------
+    ValueError
+        If `density` has another symbol, or is negative somewhere on the support.
+
     Examples
     --------
-    >>> from sympy import exp
-    >>> prior = Prior(theta**2 * exp(-2 * theta), support=(0, inf))
+    >>> from sympy import exp, oo
+    >>> prior = ba.Prior(ba.theta**2 * exp(-2 * ba.theta), support=(0, oo))
     >>> round(prior.distribution.mean(), 9)
     1.5
     """
 
-    def __init__(self, density: sp.Expr | float, support: Any = (-inf, inf)) -> None:
+    def __init__(self, density: sp.Expr | float, support: Ends = (-inf, inf)) -> None:
         self.density = adopt(density, "density", theta)
         self.support = as_bounds(support, "support")
         if self.density.is_number and not (self.density.is_positive and self.density.is_finite):
@@ -59,7 +64,7 @@ class Prior:
 
     @cached_property
     def distribution(self) -> Distribution:
-        """The normalised prior, with ``pdf``, ``cdf``, ``mean`` and the rest of `Posterior`."""
+        """The normalised prior, with the methods of a `Posterior`, and its ``mode``."""
         check_assumption(self.excluded, self.support)
         try:
             return Distribution(LogDensity(self.log_density, self.support))
@@ -69,7 +74,7 @@ class Prior:
                 "Give it a bounded support or lighter tails."
             ) from error
 
-    def slope(self, t: Any) -> Any:
+    def slope(self, t: ArrayLike) -> Values:
         r"""Return :math:`\pi'/\pi`, the slope of the log density, at `t`."""
         return evaluate(derivative(self.log_density, 1), theta, as_floats(t, "t"))[()]
 
@@ -78,21 +83,76 @@ class Prior:
 
 
 def Flat(lower: float = -inf, upper: float = inf) -> Prior:
-    """A constant density, which is improper if either end is infinite."""
+    """A constant density, which is improper if either end is infinite.
+
+    Parameters
+    ----------
+    lower, upper : float
+        The ends of the support.
+
+    Returns
+    -------
+    Prior
+
+    Raises
+    ------
+    ValueError
+        Unless ``lower < upper``.
+
+    Examples
+    --------
+    >>> ba.priors.Flat(lower=0)
+    Prior(1, support=(0, inf))
+    """
     return Prior(1, (lower, upper))
 
 
 def Uniform(lower: float = 0, upper: float = 1) -> Prior:
-    """The uniform distribution on a bounded interval."""
-    return Beta(1, 1, (lower, upper))
+    """The uniform distribution on a bounded interval.
 
+    Parameters
+    ----------
+    lower, upper : float
+        The ends of the support.
 
-def Beta(alpha: float, beta: float, support: Any = (0, 1)) -> Prior:
-    r"""The density :math:`(\theta - A)^{\alpha-1} (B - \theta)^{\beta-1}` on :math:`(A, B)`.
+    Returns
+    -------
+    Prior
+
+    Raises
+    ------
+    ValueError
+        Unless ``lower < upper`` and both are finite.
 
     Examples
     --------
-    >>> Beta(2, 3)
+    >>> round(ba.priors.Uniform(2, 6).distribution.mean(), 9)
+    4.0
+    """
+    return Beta(1, 1, (lower, upper))
+
+
+def Beta(alpha: float, beta: float, support: Ends = (0, 1)) -> Prior:
+    r"""The density :math:`(\theta - A)^{\alpha-1} (B - \theta)^{\beta-1}` on :math:`(A, B)`.
+
+    Parameters
+    ----------
+    alpha, beta : float
+    support : pair of numbers
+        Two finite ends.
+
+    Returns
+    -------
+    Prior
+
+    Raises
+    ------
+    ValueError
+        If `alpha` or `beta` is not positive.
+
+    Examples
+    --------
+    >>> ba.priors.Beta(2, 3)
     Prior(theta*(1 - theta)**2, support=(0, 1))
     """
     lower, upper = _finite_ends(support)
@@ -100,38 +160,134 @@ def Beta(alpha: float, beta: float, support: Any = (0, 1)) -> Prior:
     return Prior(rising * (upper - theta) ** (_positive(beta, "beta") - 1), support)
 
 
-def PolynomialContact(K: float, support: Any = (0, 1)) -> Prior:
+def PolynomialContact(K: float, support: Ends = (0, 1)) -> Prior:
     r"""Ghosh's (5.5), :math:`\{u(1-u)\}^{K-1}`, where u runs from 0 to 1 over the support.
 
     Its order of contact is K - 1.
+
+    Parameters
+    ----------
+    K : float
+    support : pair of numbers
+        Two finite ends.
+
+    Returns
+    -------
+    Prior
+
+    Raises
+    ------
+    ValueError
+        If `K` is not positive.
+
+    Examples
+    --------
+    >>> ba.priors.PolynomialContact(6)
+    Prior(theta**5*(1 - theta)**5, support=(0, 1))
     """
     as_number(K, "K", positive=True)
     return Beta(K, K, support)
 
 
-def FlatContact(support: Any = (0, 1)) -> Prior:
+def FlatContact(support: Ends = (0, 1)) -> Prior:
     r"""Ghosh's (5.6), :math:`\exp[-1/\{u(1-u)\}]`, where u runs from 0 to 1 over the support.
 
     Every derivative vanishes at both ends.
+
+    Parameters
+    ----------
+    support : pair of numbers
+        Two finite ends.
+
+    Returns
+    -------
+    Prior
+
+    Raises
+    ------
+    ValueError
+        If an end is infinite.
+
+    Examples
+    --------
+    >>> ba.priors.FlatContact()
+    Prior(exp(-1/(theta*(1 - theta))), support=(0, 1))
     """
     lower, upper = _finite_ends(support)
     return Prior(sp.exp(-((upper - lower) ** 2) / ((theta - lower) * (upper - theta))), support)
 
 
 def Gamma(shape: float, rate: float) -> Prior:
-    r"""The density :math:`\theta^{\mathrm{shape}-1} e^{-\mathrm{rate}\,\theta}`."""
+    r"""The density :math:`\theta^{\mathrm{shape}-1} e^{-\mathrm{rate}\,\theta}`.
+
+    Parameters
+    ----------
+    shape, rate : float
+
+    Returns
+    -------
+    Prior
+
+    Raises
+    ------
+    ValueError
+        If either is not positive.
+
+    Examples
+    --------
+    >>> ba.priors.Gamma(3, rate=2)
+    Prior(theta**2*exp(-2*theta), support=(0, inf))
+    """
     power = theta ** (_positive(shape, "shape") - 1)
     return Prior(power * sp.exp(-_positive(rate, "rate") * theta), (0, inf))
 
 
 def Normal(mean: float = 0, sd: float = 1) -> Prior:
-    """The normal distribution with the given mean and standard deviation."""
+    """The normal distribution with the given mean and standard deviation.
+
+    Parameters
+    ----------
+    mean, sd : float
+
+    Returns
+    -------
+    Prior
+
+    Raises
+    ------
+    ValueError
+        If `sd` is not positive.
+
+    Examples
+    --------
+    >>> ba.priors.Normal(0, sd=10)
+    Prior(exp(-theta**2/200), support=(-inf, inf))
+    """
     offset = theta - exact_number(as_number(mean, "mean"))
     return Prior(sp.exp(-(offset**2) / (2 * _positive(sd, "sd") ** 2)))
 
 
 def Cauchy(median: float = 0, scale: float = 1) -> Prior:
-    """The Cauchy distribution with the given median and scale."""
+    """The Cauchy distribution with the given median and scale.
+
+    Parameters
+    ----------
+    median, scale : float
+
+    Returns
+    -------
+    Prior
+
+    Raises
+    ------
+    ValueError
+        If `scale` is not positive.
+
+    Examples
+    --------
+    >>> round(ba.priors.Cauchy(0, scale=2.5).distribution.cdf(2.5).item(), 9)
+    0.75
+    """
     offset = theta - exact_number(as_number(median, "median"))
     return Prior(1 / (1 + offset**2 / _positive(scale, "scale") ** 2))
 
@@ -140,5 +296,5 @@ def _positive(value: float, name: str) -> sp.Expr:
     return exact_number(as_number(value, name, positive=True))
 
 
-def _finite_ends(support: Any) -> list[sp.Expr]:
+def _finite_ends(support: Ends) -> list[sp.Expr]:
     return [exact_number(as_number(end, "support")) for end in as_bounds(support, "support")]

@@ -166,3 +166,14 @@ def test_an_order_out_of_range_is_refused_at_once(order):
     for call in (ba.formulas, lambda k: ba.expand(None, k)):
         with pytest.raises(ValueError, match="order must"):
             call(order)
+
+
+@pytest.mark.parametrize("order", [0, 1, 2, 7])
+def test_quantiles_take_the_crossing_nearest_the_centre(order):
+    series = ba.expand(conjugate("gamma", 4)[0], order)
+    levels, sd = np.array([1e-9, 0.01, 0.3, 0.5, 0.8, 0.999]), (4 * series.b) ** -0.5
+    grid = series.mle + sd * np.linspace(-12, 12, 240_001)
+    crossings = [grid[1:][np.diff(series.cdf(grid) > q)] for q in levels]
+    nearest = [points[np.abs(points - series.mle).argmin()] for points in crossings]
+    assert series.ppf(levels) == pytest.approx(nearest, abs=1e-4 * sd)
+    assert series.cdf(series.ppf(levels)) == pytest.approx(levels, rel=1e-6, abs=0)

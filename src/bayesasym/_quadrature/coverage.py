@@ -5,12 +5,13 @@ from copy import copy
 import numpy as np
 
 from bayesasym._quadrature.domain import Domain, Mask, among, divisible
-from bayesasym._quadrature.search import MILD, Cells, first_cells, refine
+from bayesasym._quadrature.search import MILD, SHARP, Cells, first_cells, refine
 from bayesasym._quadrature.tails import DOUBT, fit_tails
 from bayesasym._validation import Array
 from bayesasym.errors import ApproximationError
 
 SLIGHT = np.log(1e-10)  # a cell with less than this share of the mass need only be monotone
+LOOSE = 25  # how far the bounds on the log of the mass may differ; more would waste cells
 COSTLY = 200  # terms in the log density, above which it pays to evaluate it on fewer intervals
 
 
@@ -40,7 +41,7 @@ class Coverage:
         deeper = copy(self)
         deeper._log_share = log_share
         deeper._cover(self.cells)
-        deeper.check(0, self.log_total + log_share + 20)  # the same margin as at first
+        deeper.check(0, self.log_total + log_share + 20)  # allows 50 times what it neglects
         return deeper
 
     def log_leverage(self, left: Array, right: Array) -> Array:
@@ -54,9 +55,8 @@ class Coverage:
         self.log_total = float(least[best])
         self._centre, self._spread = cells.left[best], cells.right[best] - cells.left[best]
         share = most - max(self.log_total, -1e300) + self.log_leverage(cells.left, cells.right)
-        plain = (cells.roughness <= MILD) | (
-            (share < SLIGHT) & (cells.monotone > 0) & (cells.roughness < np.inf)
-        )
+        monotone = (cells.monotone > 0) & (cells.roughness < np.inf)
+        plain = (cells.roughness <= MILD) | (monotone & (share < SLIGHT))
         if self._done.size:  # going deeper helps only in the tails, and not in a valley
             below, above = np.logaddexp.accumulate(least), np.logaddexp.accumulate(least[::-1])
             beyond = np.minimum(below, above[::-1]) - self.log_total
@@ -67,7 +67,7 @@ class Coverage:
         share, plain = self._classify(cells)
         # The top of a peak must be near an end of its cell, and the best cell's bounds close,
         # or else the share of every other cell is overestimated.
-        blurred = (cells.excess() > 5) | (cells.log_masses()[1] > self.log_total + 25)
+        blurred = (cells.excess() > SHARP) | (cells.log_masses()[1] > self.log_total + LOOSE)
         unsettled = (share > self._log_share) & (blurred | ~plain) & ~among(cells.left, self._done)
         return np.where(unsettled, cells.log_masses()[1], -np.inf)
 
@@ -111,10 +111,10 @@ class Coverage:
         if not self._cliffs.any():
             return
         cells = self.cells.select(self._cliffs)
-        high = (
-            np.maximum(cells.at_left, cells.at_right) + np.log(self._spread) > self.log_total - 20
-        )
+        top = np.maximum(cells.at_left, cells.at_right)
+        high = top + np.log(self._spread) > self.log_total + np.log(DOUBT / 50)
         width = cells.right - cells.left
+        # Look a little past a few of them, clear of the rounding in the place of a true edge.
         past = np.where(cells.at_left > -np.inf, cells.right + 8 * width, cells.left - 8 * width)
         past = past[high & ~np.isfinite(self.domain.log_density(past))][:4]
         if past.size and (real := np.isfinite(self.domain.log_density.precisely(past, 30))).any():

@@ -1,6 +1,6 @@
 """A distribution on the line, known by its unnormalised log density."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from bayesasym._quadrature.domain import Domain
 from bayesasym._quadrature.law import Law, bisect_tail
 from bayesasym._quadrature.log_density import LogDensity
+from bayesasym._quadrature.maximum import maximum
 from bayesasym._quadrature.quadrature import LAST_FLOOR, Quadrature
 from bayesasym._validation import Array, Bounds, Values, as_floats
 from bayesasym.errors import ApproximationError
@@ -25,7 +26,7 @@ class Distribution(Law):
     def _down_to(self, probability: float) -> Quadrature:
         """Return a quadrature that gives probabilities this small to about ten digits."""
         if max(probability, LAST_FLOOR) < self._deepest.floor:
-            self._deepest = self._deepest.deepened(probability / 1e4)  # to spare the next call
+            self._deepest = self._deepest.deepened(probability / 1e4)  # and spare the next call
         return self._deepest
 
     def support(self) -> Bounds:
@@ -57,11 +58,13 @@ class Distribution(Law):
         flat = points.ravel()
         mass = self.quadrature.probability(flat, side)
         lower, upper = self._support
+        # A hundredth of the floor still has nine digits.
         tiny = (mass < self.quadrature.floor / 100) & (flat > lower) & (flat < upper)
         if tiny.any():
             # The density at the farthest point gives a first guess of the least probability.
             farthest = side * (side * flat[tiny]).max()
-            least = min(float(self.pdf(farthest)) * self.quadrature.spread, mass[tiny].max() + 1e-9)
+            guess = float(self.pdf(farthest)) * self.quadrature.spread
+            least = min(guess, self.quadrature.floor / 100)
             mass[tiny] = self._down_to(least).probability(flat[tiny], side)
             if (least := mass[tiny].min()) < self._deepest.floor:
                 mass[tiny] = self._down_to(least).probability(flat[tiny], side)
@@ -71,6 +74,14 @@ class Distribution(Law):
     def _cut_off(self, mass: Array, side: int) -> Array:
         tail = partial(self._down_to(mass.min()).probability, side=side)
         return bisect_tail(tail, mass, side, *self._support)
+
+    @cached_property
+    def mode(self) -> float:
+        """The value of theta where the density is highest; it may be an end.
+
+        Reading it raises `NotIdentifiedError` if two peaks tie or the top is flat.
+        """
+        return maximum(self.domain, self.quadrature.coverage.cells, "mode", prefer=self._support)
 
     def mean(self) -> float:
         """Return the mean, or raise `ApproximationError` if there is none."""

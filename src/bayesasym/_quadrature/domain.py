@@ -22,6 +22,7 @@ from bayesasym._validation import Array, Bounds
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.intp]
 FINEST = 1024  # an interval this many floats wide is not divided again
+TRUSTED = 0.01  # rounding of the log density, past which its shape is lost
 MOST_ENDS = 8  # singular points that are examined even where the density around them is negligible
 # Powers of 2 for distances from an end: many to see how far floats can be trusted, few to search.
 _MANY = np.array([0, 2, 4, 7, 10, 14, 19, 25, 32, 42, 60, 90, 140, 220, 340, 490])
@@ -67,11 +68,11 @@ class Domain:
             guesses = function.typical()
         sizes = _ordinary_sizes(np.append(guesses, self.breaks))
         for ends in pairwise(self.ends.tolist()):
-            points = _ladder(ends, fine=True)
+            points = _graded_points(ends, fine=True)
             trusted = _trusted(function, points, sizes)
             if trusted.any():
                 first, last = points[trusted][[0, -1]]
-                points = _union(_ladder(ends, fine=False), np.append(guesses, [first, last]))
+                points = _union(_graded_points(ends, fine=False), np.append(guesses, [first, last]))
                 rows.append(points[(points >= first) & (points <= last)])
         return rows
 
@@ -109,14 +110,14 @@ class Domain:
         if self.breaks.size:
             first = self.breaks.searchsorted(left, "right")
             inside = self.breaks.searchsorted(right) - first
-            parts = np.where(inside > 0, np.minimum(inside + 1, 16), parts)
+            parts = np.where(inside > 0, np.minimum(inside + 1, 16), parts)  # most hold no mass
         parent = np.repeat(np.arange(left.size), parts)
         last = np.cumsum(parts) - 1
         position = np.arange(parent.size) - (last - parts + 1)[parent]
         share = position / parts[parent]
         cuts = left[parent] + (right - left)[parent] * share
         anchor, start, ratio = self._distances(left, right)
-        if (wide := (ratio > 8) | (ratio < 1 / 8)).any():
+        if (wide := (ratio > 8) | (ratio < 1 / 8)).any():  # even cuts would need another round
             cuts = np.where(
                 wide[parent], anchor[parent] + start[parent] * ratio[parent] ** share, cuts
             )
@@ -167,8 +168,8 @@ def _trusted(function: LogDensity, points: Array, sizes: Bounds) -> Mask:
     """Mark the points at which neither cancellation nor overflow has spoiled the value."""
     heights, noise = function.rough(points), function.noise(points)
     finite = np.isfinite(heights)
-    # Past an error of 0.01, a value is kept only for its size, and must have nine digits.
-    accurate = noise < 0.01 + 1e-9 * np.abs(heights)
+    # A value with a larger error is kept only for its size, and must have nine digits.
+    accurate = noise < TRUSTED + 1e-9 * np.abs(heights)
     if finite.all():
         return accurate
     # A value that is not finite is a true zero of the density only at an ordinary size, and
@@ -193,7 +194,7 @@ def _union(first: Array, second: Array) -> Array:
 
 
 @lru_cache(maxsize=256)
-def _ladder(ends: Bounds, fine: bool) -> Array:
+def _graded_points(ends: Bounds, fine: bool) -> Array:
     """Return points between two ends, at distances of every size from each."""
     lower, upper = ends
     powers = _MANY if fine else _FEW

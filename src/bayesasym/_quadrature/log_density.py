@@ -3,20 +3,19 @@
 from collections.abc import Iterable
 from functools import lru_cache
 from math import factorial, inf
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import mpmath
 import numpy as np
 import sympy as sp
 
 from bayesasym._symbolic.enclosures import enclose
-from bayesasym._symbolic.expressions import derivative, magnitude, numeric, theta, x
+from bayesasym._symbolic.expressions import BLOCK, derivative, magnitude, numeric, theta, x
 from bayesasym._symbolic.intervals import Enclosure, Interval
 from bayesasym._symbolic.logarithms import Box, with_safe_logs
 from bayesasym._symbolic.multiprecision import multiprecise
 from bayesasym._validation import EPS, Array, Bounds
 
-BLOCK = 2**15  # entries of a theta-by-data table that stay in the processor's cache
 FEW = 16  # typical observations, which are enough to judge the size of the rounding error
 _mean = sp.Symbol("mean_of_x", real=True)
 
@@ -168,7 +167,9 @@ class LogDensity:
                 sums[row, some] = _row_sums(end, counts)
         return summed.plus(Enclosure(*map(Interval, sums[::2], sums[1::2])))
 
-    def precisely(self, points: Iterable[Any], digits: int, relative: bool = False) -> Array:
+    def precisely(
+        self, points: Iterable[float | mpmath.mpf], digits: int, relative: bool = False
+    ) -> Array:
         """Evaluate with mpmath, at points that may lie beyond the range of floats.
 
         If `relative` is set, the first value is subtracted from the others before they are rounded.
@@ -192,7 +193,7 @@ class LogDensity:
         return np.array([float(v.real) if not v.imag else np.nan for v in found])
 
 
-def _row_sums(table: Any, counts: Array) -> Any:
+def _row_sums(table: Array | float, counts: Array) -> Array:
     """Sum over the data a table that may be constant along either axis."""
     table = np.asarray(table, float)
     if table.shape[-1:] == counts.shape:

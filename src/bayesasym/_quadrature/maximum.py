@@ -4,7 +4,7 @@ import numpy as np
 from scipy import optimize
 
 from bayesasym._quadrature.domain import Domain, Mask, divisible, finest
-from bayesasym._quadrature.search import Cells, refine
+from bayesasym._quadrature.search import SHARP, Cells, refine
 from bayesasym._validation import Array, Bounds
 from bayesasym.errors import ApproximationError, NoExpansionError, NotIdentifiedError
 
@@ -82,7 +82,7 @@ class _Search:
         excess = cells.excess()
         simple = (cells.roughness == 0) | (cells.monotone > 0)
         simple |= excess < TIE / 1000 + margins.min(axis=0)
-        simple &= (excess < 5) & (cells.roughness < np.inf)  # 5 keeps the bracket near the s.d.
+        simple &= (excess < SHARP) & (cells.roughness < np.inf)
         simple |= self.noisy & (excess < margins.max(axis=0))
         self._unsettled = np.where(self.contenders & ~simple, cells.upper, -np.inf)
         return self._unsettled
@@ -128,7 +128,8 @@ class _Search:
             known = {left[i]: before[i], right[i]: after[i]}  # a second sum may round otherwise
 
             def slope(t: float) -> float:
-                return known[t] if t in known else np.nan_to_num(self._slope(np.array(t), scale[i]))
+                found = known[t] if t in known else self._slope(np.array(t), scale[i])
+                return float(np.nan_to_num(found))
 
             return optimize.brentq(slope, left[i], right[i], xtol=1e-17 * width[i], maxiter=500)
 
@@ -159,7 +160,7 @@ class _Search:
             if not (stationary.any() and np.isfinite(self.function(np.array(end)) + end)):
                 return end, end
         best = np.median(points[stationary]) if stationary.any() else points[heights.argmax()]
-        near = np.abs(ends - best) < 2 * finest(best)
+        near = np.abs(ends - best) < 2 * finest(np.array(best))
         return (ends[near][0],) * 2 if near.any() else (best, best)
 
     def _flat_stretch(self, first: float, last: float) -> Bounds | None:

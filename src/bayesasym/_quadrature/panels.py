@@ -9,7 +9,7 @@ from bayesasym._quadrature.domain import Domain, Mask
 from bayesasym._validation import EPS, Array
 from bayesasym.errors import ApproximationError
 
-DEGREE = 24
+DEGREE = 24  # enough for 13 digits of a normal curve over two standard deviations
 NODES = chebyshev.chebpts2(DEGREE + 1)
 TO_VALUES = chebyshev.chebvander(NODES, DEGREE).T
 TO_COEFFICIENTS = np.linalg.inv(TO_VALUES)
@@ -63,18 +63,20 @@ def evaluate(domain: Domain, left: Array, right: Array, precise: bool = False) -
             "step that overflows."
         )
     noise[~(noise < np.inf)] = 0
+    # A thousand times the rounding of the result means that three digits have cancelled.
     cancels = noise > 1e3 * EPS * (1 + np.abs(heights.max(axis=1)))
     # Rounding moves the nodes of a narrow panel. If that matters, interpolate where they are.
     actual = (nodes - left[:, None]) * (2 / (right - left))[:, None] - 1
     fall = np.ptp(heights, axis=1)
     error = np.abs(actual - NODES).max(axis=1) * fall
-    moved = (error > 4 * noise + 1e-12) & (fall < 1e4)  # a steeper panel will be divided anyway
+    tolerable = error <= 4 * noise + 1e-12  # it then counts as noise, and mostly averages out
+    moved = ~tolerable & (fall < 1e4)  # a steeper panel will be divided anyway
     if moved.any():
         moved[moved] = (np.diff(nodes[moved]) > 0).all(axis=1)
         top, basis = heights[moved, :1], chebyshev.chebvander(actual[moved], DEGREE)
         coefficients = np.linalg.solve(basis, (heights[moved] - top)[..., None])[..., 0]
         heights[moved] = coefficients @ TO_VALUES + top
-    noise += np.where(error <= 4 * noise + 1e-12, error / 16, 0)
+    noise += np.where(tolerable, error / 16, 0)
     return Panels(left, right, noise, heights, cancels)
 
 
@@ -87,9 +89,10 @@ def subdivide(domain: Domain, panels: Panels, tolerance: Array) -> Panels:
     top = panels.heights.max(axis=1)
     coefficients = (panels.heights - top[:, None]) @ TO_COEFFICIENTS
     fall = top - panels.heights.min(axis=1)
-    error = np.abs(coefficients[:, -3:]).max(axis=1) + EPS * fall
+    error = truncation_error(coefficients) + EPS * fall
     costly = domain.log_density.terms > FEW_TERMS
     known = costly & (error < tolerance + 4 * panels.noise)
+    # Interpolated values cost little, so many parts can be taken in one round.
     parts = np.fmin(fall / FALL + 2.5, np.where(known, 128, 3 if costly else 8)).astype(np.intp)
     left, right, parent = domain.divide(panels.left, panels.right, parts)
     derived = known[parent]
@@ -105,6 +108,11 @@ def subdivide(domain: Domain, panels: Panels, tolerance: Array) -> Panels:
     return (
         found if derived.all() else found.joined(evaluate(domain, left[~derived], right[~derived]))
     )
+
+
+def truncation_error(coefficients: Array) -> Array:
+    """Return the largest of the last three coefficients; symmetry can make any one of them zero."""
+    return np.abs(coefficients[:, -3:]).max(axis=1)
 
 
 def _nodes(left: Array, right: Array) -> Array:

@@ -12,14 +12,17 @@ from bayesasym._quadrature import panels as chebyshev
 from bayesasym._quadrature.coverage import Coverage
 from bayesasym._quadrature.domain import Domain, Integers, Mask, divisible
 from bayesasym._quadrature.panels import DEGREE, Panels
+from bayesasym._quadrature.tails import DOUBT
 from bayesasym._validation import EPS, Array
 from bayesasym.errors import ApproximationError
 
 ABSOLUTE = 1e-13  # a panel's error as a share of the whole mass; rounding allows little less
 RELATIVE = 1e-11  # and as a share of the mass beyond it, or of the floor if that is more
 FIRST_FLOOR = 1e-6  # smaller probabilities are computed only if they are asked for
-LAST_FLOOR = 1e-290
-MOST_PANELS = 60_000
+LAST_FLOOR = 1e-290  # below this, ten digits would underflow
+UNDERFLOW = 1e-305  # nothing smaller keeps its digits
+MOST_ROUNDING = 2e-3  # of the log density, reached at about 1e13 coin tosses
+MOST_PANELS = 60_000  # a dozen megabytes of values, and far more than a smooth density needs
 MOST_PRECISE_TERMS = 50_000  # a few seconds of mpmath
 
 
@@ -54,57 +57,68 @@ class Quadrature:
         return deeper
 
     def _refine(self, panels: Panels) -> None:
-        log_tails = np.array([tail.log_mass for tail in self.tails])
-        starts = np.array([tail.start for tail in self.tails])
+        """Divide the rough panels, and evaluate with mpmath those that rounding spoils."""
         while True:
-            log_half = np.log((panels.right - panels.left) / 2)
-            scaled = panels.heights + log_half[:, None]
-            shift = max(scaled.max(), log_tails.max(initial=-np.inf))
-            coefficients = np.exp(scaled - shift) @ chebyshev.TO_COEFFICIENTS
-            mass, in_tails = np.abs(coefficients @ chebyshev.INTEGRALS), np.exp(log_tails - shift)
-            total = mass.sum() + in_tails.sum()
-            below, above = _running_sum(mass), _running_sum(mass[::-1])[::-1]
-            beyond = np.minimum(
-                below[:-1] + (starts <= panels.left[:, None]) @ in_tails,
-                above[1:] + (starts >= panels.right[:, None]) @ in_tails,
-            )
-            # Far from the centre, less may be neglected, since it moves the variance more.
+            mass, error = self._normalise(panels)
             leverage = np.exp(self.coverage.log_leverage(panels.left, panels.right))
-            beyond += total * self.floor / leverage
-            allowed = np.minimum(ABSOLUTE * total / leverage + ABSOLUTE * beyond, RELATIVE * beyond)
-            allowed = np.where(mass * leverage < FIRST_FLOOR * total, RELATIVE * beyond, allowed)
-            error = np.abs(coefficients[:, -3:]).max(axis=1) + EPS * mass
-            rough = error > allowed + 16 * panels.noise * np.minimum(beyond, 4 * mass) + 1e-305
+            allowed, rounding = self._allowed_error(panels, mass, leverage)
+            rough = error > allowed + rounding
             chosen = rough & divisible(panels.left, panels.right)
             if chosen.any() and mass.size < MOST_PANELS:
-                tolerance = np.clip(allowed / (mass + 1e-305), ABSOLUTE, RELATIVE)[chosen]
+                tolerance = np.clip(allowed / (mass + UNDERFLOW), ABSOLUTE, RELATIVE)[chosen]
                 fresh = chebyshev.subdivide(self._domain, panels.select(chosen), tolerance)
-            elif (chosen := self._cancelling(panels, mass * leverage, mass / total)).any():
-                fresh = chebyshev.evaluate(self._domain, *panels.select(chosen)[:2], precise=True)
+            elif (chosen := self._cancelling(panels, mass, leverage)).any():
+                left, right = panels.left[chosen], panels.right[chosen]
+                fresh = chebyshev.evaluate(self._domain, left, right, precise=True)
             else:
                 break
             panels = panels.select(~chosen).joined(fresh)
-        # Rounding of 2e-3 is reached at about 1e13 observations, and is the stated limit.
-        if not (error[rough].sum() <= 1e-7 * total and panels.noise @ mass <= 2e-3 * total):
+        if not (error[rough].sum() <= DOUBT and panels.noise @ mass <= MOST_ROUNDING):
             raise ApproximationError(
                 f"Double precision cannot resolve the posterior near theta = "
                 f"{panels.left[np.argmax(error)]:g}: it is too narrow or too rough there, or its "
                 "log density is lost in rounding. Shift or rescale the data and the parameter."
             )
-        self._panels, self.left, self.right = panels, panels.left, panels.right
-        self.log_mass = float(shift + np.log(total))
-        self._coefficients = coefficients / total
         self._antiderivatives = self._coefficients @ chebyshev.INTEGRATE
-        self._below, self._above = below / total, above / total
         heaviest = mass.argmax()
         peak = panels.heights[heaviest].argmax()
         width = self.right[heaviest] - self.left[heaviest]
         self.centre = float(self.left[heaviest] + width * (chebyshev.NODES[peak] + 1) / 2)
-        self.spread = float(width / 4 * mass[heaviest] / np.exp(scaled[heaviest, peak] - shift))
+        density = np.exp(panels.heights[heaviest, peak] - self.log_mass)
+        self.spread = float(mass[heaviest] / density / 2)
 
-    def _cancelling(self, panels: Panels, moment: Array, share: Array) -> Mask:
+    def _normalise(self, panels: Panels) -> tuple[Array, Array]:
+        """Take these panels as the density, and return the probability of each, and its error."""
+        log_tails = np.array([tail.log_mass for tail in self.tails])
+        scaled = panels.heights + np.log((panels.right - panels.left) / 2)[:, None]
+        shift = max(scaled.max(), log_tails.max(initial=-np.inf))  # so that exp cannot overflow
+        coefficients = np.exp(scaled - shift) @ chebyshev.TO_COEFFICIENTS
+        mass, in_tails = np.abs(coefficients @ chebyshev.INTEGRALS), np.exp(log_tails - shift)
+        total = mass.sum() + in_tails.sum()
+        mass /= total
+        self._panels, self.left, self.right = panels, panels.left, panels.right
+        self.log_mass = float(shift + np.log(total))
+        self._coefficients, self._in_tails = coefficients / total, in_tails / total
+        self._below, self._above = _running_sum(mass), _running_sum(mass[::-1])[::-1]
+        return mass, chebyshev.truncation_error(self._coefficients) + EPS * mass
+
+    def _allowed_error(self, panels: Panels, mass: Array, leverage: Array) -> tuple[Array, Array]:
+        """Return the error that each panel may have, and what rounding adds to that.
+
+        Less is allowed far from the centre, by the `leverage` that mass there has on the variance.
+        """
+        starts = np.array([tail.start for tail in self.tails])
+        below = self._below[:-1] + (starts <= panels.left[:, None]) @ self._in_tails
+        above = self._above[1:] + (starts >= panels.right[:, None]) @ self._in_tails
+        beyond = np.minimum(below, above) + self.floor / leverage
+        absolute = np.where(mass * leverage < FIRST_FLOOR, 1, ABSOLUTE * (1 / leverage + beyond))
+        # The last coefficients can be several times the rounding of the values that they fit.
+        rounding = 16 * panels.noise * np.minimum(beyond, 4 * mass) + UNDERFLOW
+        return np.minimum(absolute, RELATIVE * beyond), rounding
+
+    def _cancelling(self, panels: Panels, mass: Array, leverage: Array) -> Mask:
         """Mark the panels on which terms that cancel spoil the mass or the variance."""
-        weight = np.maximum(share, moment / moment.sum())
+        weight = mass * np.maximum(1, leverage / (mass @ leverage))
         # The estimate of rounding is some ten times too high, and the errors partly average out.
         spoiled = panels.cancels & (panels.noise * weight > 1e-9)
         terms = spoiled.sum() * (DEGREE + 1) * self._domain.log_density.terms
@@ -140,8 +154,8 @@ class Quadrature:
         else:
             whole, basis = self._above[i + 1], 1 - basis
         total = whole + np.vecdot(self._antiderivatives[i], basis)
-        for tail in self.tails:
-            if mass := np.exp(tail.log_mass - self.log_mass):
+        for tail, mass in zip(self.tails, self._in_tails.tolist(), strict=True):
+            if mass:
                 share = tail.share_beyond(points)
                 total += mass * (share if (tail.end - tail.start) * side > 0 else 1 - share)
         return np.clip(total, 0, 1)
@@ -160,9 +174,10 @@ class Quadrature:
         size = np.log(weights @ np.abs(offsets) ** power)
         for tail in self.tails:
             log_moment, log_doubt = tail.log_moment(power if np.isinf(tail.end) else 0)
-            scale = power * np.log(abs(tail.start - centre) + 1e-300) - self.log_mass
-            total += np.sign(tail.start - centre) ** power * np.exp(log_moment + scale)
-            if log_doubt + scale > max(size, log_moment + scale) + np.log(1e-6):
+            offset = tail.position() - centre
+            scale = power * np.log(abs(offset) + UNDERFLOW) - self.log_mass
+            total += np.sign(offset) ** power * np.exp(log_moment + scale)
+            if log_doubt + scale > max(size, log_moment + scale) + np.log(10 * DOUBT):
                 return np.nan
         self.coverage.check(power, size + self.log_mass)
         return float(total)

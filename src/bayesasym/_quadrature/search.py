@@ -7,6 +7,7 @@ is divided.
 """
 
 from collections.abc import Callable
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ from bayesasym.errors import ApproximationError
 MILD = 32.0
 BROKEN = np.inf  # the roughness of a cell with a break inside it or a singular end
 UNKNOWN = 1e300  # the roughness of a cell whose curvature has no bound
-MOST_CELLS = 60_000
+SHARP = 5.0  # a peak that may rise more than this above its cell's ends has not yet been located
+MOST_CELLS = 60_000  # a second or two of work
 MOST_AT_ONCE = 1000  # cells divided in one round, so that the highest are settled first
 PATIENCE = 4000  # cells that may be spent on bounds before smooth values are believed instead
 RUN = 7  # neighbouring cells whose values must all be smooth
@@ -66,7 +68,7 @@ def refine(domain: Domain, cells: Cells, priority: Callable[[Cells], Array]) -> 
     terms = domain.log_density.terms
     # Where values are costly it pays to take more rounds, with fewer points in each.
     bins, most_parts = _first_bins(domain), 32 if not terms else 16 if terms < 2000 else 6
-    for rounds in range(1000):
+    for rounds in count():
         if cells.left.size > PATIENCE + 4 * terms:
             cells = _believe_values(domain, cells, priority(cells) > -np.inf)
         rank = priority(cells)
@@ -77,6 +79,7 @@ def refine(domain: Domain, cells: Cells, priority: Callable[[Cells], Array]) -> 
             chosen &= rank >= np.partition(rank[chosen], -MOST_AT_ONCE)[-MOST_AT_ONCE]
         old = cells.select(chosen)
         fall = old.upper - np.minimum(old.at_left, old.at_right)
+        # Roughness falls faster than the squared width, and a peak's fall as fast.
         needed = np.where(old.roughness > MILD, (old.roughness / MILD) ** 0.4, np.sqrt(fall / 4))
         least = 4 if old.left.size < 4 else 2  # a round costs as much as a dozen cells
         parts = np.maximum(np.fmin(needed + 1, most_parts), least).astype(np.intp)

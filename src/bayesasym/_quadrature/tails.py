@@ -12,12 +12,14 @@ import mpmath
 import numpy as np
 from scipy import interpolate
 
+from bayesasym._quadrature.domain import TRUSTED
 from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._validation import Array
 from bayesasym.errors import ApproximationError, ImproperPosteriorError
 
 FLAT = 1e-8  # a fall this small may be rounding, as may 1e-14 of the level, which is about s
 DOUBT = 1e-7  # the most that an extrapolation may leave uncertain, as a share of the whole
+LOG_LEAST = -700  # the log of nearly the least float
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 
 
@@ -60,6 +62,13 @@ class Tail:
             last = np.logaddexp(last, self._log_curved_part(np.zeros(1), power)[0])
         return float(self.base + last), float(self.base + doubt)
 
+    def position(self) -> float:
+        """Return the mean of a tail at a finite end, and otherwise the start."""
+        if np.isinf(self.end):
+            return self.start
+        decay = self.decays()[0]
+        return self.end + (self.start - self.end) * decay / (decay + 1)
+
     def share_beyond(self, points: Array) -> Array:
         """Return the share of the tail's mass that lies between each point and `end`."""
         if np.isfinite(self.end):
@@ -92,24 +101,23 @@ def fit_tails(log_density: LogDensity, starts: Array, ends: Array, log_total: fl
     Raises `ImproperPosteriorError` if one has an infinite integral.
     """
     origins = np.where(np.isfinite(ends), ends, 0)[:, None]
-    # Beside a non-zero end the floats are sparse, so use the few that are nearer still.
-    ratios = np.where(origins, 1 / 16, np.where(ends, 1 / 16, 16)[:, None])
+    # Beside a non-zero end we use the few floats that are nearer still. Towards 0 or infinity
+    # the next step might overflow, so we step back instead.
+    ratios = np.where(ends == 0, 16, 1 / 16)[:, None]
     points = origins + (starts[:, None] - origins) * ratios ** np.arange(3)
     log_distances = np.log(np.abs(points - origins))
     levels, noise = log_density(points) + log_distances, log_density.noise(starts)
     steps = (log_distances - log_distances[:, :1]) * np.where(np.isfinite(ends), -1, 1)[:, None]
-    # Where the points lie inside the start, the same line is carried outwards.
-    inwards = steps[:, 1] < 0
+    inwards = steps[:, 1] < 0  # the same line is then carried outwards
     levels[inwards], steps[inwards] = 2 * levels[inwards, :1] - levels[inwards], -steps[inwards]
 
     tails = []
     for i in np.flatnonzero(np.isfinite(levels).all(axis=1)):
-        tail = Tail(
-            float(starts[i]), float(ends[i]), levels[i, 0], steps[i], levels[i] - levels[i, 0]
-        )
+        base = float(levels[i, 0])
+        tail = Tail(float(starts[i]), float(ends[i]), base, steps[i], levels[i] - base)
         if not origins[i, 0] and _in_doubt(tail, noise[i], log_total):
-            tail = _follow(log_density, tail, cancels=not noise[i] < 1e-10)
-        elif levels[i, 0] < log_total - 700 and not noise[i] < 0.01:
+            tail = _follow(log_density, tail, cancels=not noise[i] < FLAT / 100)
+        elif base < log_total + LOG_LEAST and not noise[i] < TRUSTED:
             continue  # rounding hides the rate, where the density is far below the least float
         _check(tail, log_total)
         tails.append(tail)
@@ -125,6 +133,7 @@ def _in_doubt(tail: Tail, noise: float, log_total: float) -> bool:
     # Beyond a rate of 2 both moments exist; the margin is for a rate that is still drifting.
     if min(first, second) < (3 if np.isinf(tail.end) else 0.5) + 4 * noise:
         return True
+    # mpmath is called well before the doubt would mean a refusal, to keep eleven digits.
     return tail.log_mass + np.log(error / first) > log_total + np.log(DOUBT / 1e4)
 
 
@@ -133,7 +142,7 @@ def _follow(log_density: LogDensity, tail: Tail, cancels: bool) -> Tail:
     side, steps, levels = 1 if np.isinf(tail.end) else -1, np.zeros(0), np.zeros(0)
     # The digits must reach from the largest term, which may be a square, down to the rate.
     first = abs(np.log(abs(tail.start))) + np.log10(1 + abs(tail.base))
-    # Terms that cancel need more digits at every step, and so cannot be followed as far.
+    # Terms that cancel need more digits at every step, so s stops at 1600 and not 3e9.
     plan = 4 * (1.25 ** np.arange(28 if cancels else 92) - 1)
     for some in np.split(plan, np.arange(4, plan.size, 4)):
         digits = 40 + cancels * int(first + some[-1])
@@ -146,7 +155,7 @@ def _follow(log_density: LogDensity, tail: Tail, cancels: bool) -> Tail:
         steps, levels = np.append(steps, some), np.append(levels, found)
         tail = replace(tail, base=base, steps=steps, levels=levels)
         earlier, later = tail.decays()
-        if abs(later - earlier) < tail.resolution() / 10 or found[-1] + 2 * some[-1] < -700:
+        if abs(later - earlier) < tail.resolution() / 10 or found[-1] + 2 * some[-1] < LOG_LEAST:
             break
     return tail
 

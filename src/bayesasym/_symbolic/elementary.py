@@ -6,22 +6,24 @@ its derivatives, and the chain rule does the rest.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import sympy as sp
 from scipy import special
 from sympy.codegen.cfunctions import expm1, log1p
 
-from bayesasym._symbolic.intervals import ONE, ZERO, Enclosure, Interval, constant, hull
+from bayesasym._symbolic.intervals import ONE, ZERO, Bound, Enclosure, Interval, constant, hull
 from bayesasym._symbolic.special import log_abs_difference, log_normal_cdf, log_sum, normal_hazard
 
-Derivatives = Callable[[Any], tuple[Any, Any, Any]]
+Triple = tuple[Bound, Bound, Bound]  # a function and its first two derivatives
+Derivatives = Callable[[Bound], Triple]
 # A lower bound that overflows is kept finite, so that 0 times it is 0. A slope is also squared.
 MOST, LARGE = 1e300, 1e150
 
 
-def _piecewise_monotone(derivatives: Derivatives, turns: Sequence[Any], u: Enclosure) -> Enclosure:
+def _piecewise_monotone(
+    derivatives: Derivatives, turns: Sequence[Bound], u: Enclosure
+) -> Enclosure:
     """Enclose g(u), where g, g' and g'' are each monotone between the `turns`."""
     lower, upper = u.value.lower, u.value.upper
     points = [lower, upper, *(np.clip(turn, lower, upper) for turn in turns)]
@@ -76,7 +78,7 @@ def _abs(u: Enclosure) -> Enclosure:
     return u.chain(u.value.absolute(), _step(np.sign, u).value, ZERO)
 
 
-def _step(function: Callable[[Any], Any], u: Enclosure) -> Enclosure:
+def _step(function: Callable[[Bound], Bound], u: Enclosure) -> Enclosure:
     """Enclose a rising step function. Its derivatives are those between the steps."""
     return Enclosure(Interval(function(u.value.lower), function(u.value.upper)))
 
@@ -115,7 +117,7 @@ def _log_abs_difference(a: Enclosure, b: Enclosure) -> Enclosure:
         for side in (-1, 1)
     )
     corners = hull(
-        log_abs_difference._imp_(first, second)
+        log_abs_difference._imp_(np.asarray(first), np.asarray(second))
         for first, second in [(a.value.lower, b.value.upper), (a.value.upper, b.value.lower)]
     )
     value = Interval(np.where(crosses, -np.inf, corners.lower), corners.upper)
@@ -124,40 +126,40 @@ def _log_abs_difference(a: Enclosure, b: Enclosure) -> Enclosure:
     return Enclosure(value, share * a.slope + other * b.slope, mean_curvature + variance)
 
 
-def _loggamma(z: Any) -> tuple[Any, Any, Any]:
+def _loggamma(z: Bound) -> Triple:
     return special.gammaln(z), special.psi(z), special.zeta(2, z)
 
 
-def _log_normal_cdf(z: Any) -> tuple[Any, Any, Any]:
-    hazard = normal_hazard._imp_(-z)
+def _log_normal_cdf(z: Bound) -> Triple:
+    hazard = normal_hazard._imp_(-np.asarray(z))
     # Below -1e4 the sum cancels, and the curvature is within 1e-8 of its limit.
     return special.log_ndtr(z), hazard, np.where(z < -1e4, -1, -hazard * (z + hazard))
 
 
-def _erf(z: Any) -> tuple[Any, Any, Any]:
+def _erf(z: Bound) -> Triple:
     slope = 2 / np.sqrt(np.pi) * np.exp(-z * z)
     return special.erf(z), slope, -2 * z * slope
 
 
-def _tanh(z: Any) -> tuple[Any, Any, Any]:
+def _tanh(z: Bound) -> Triple:
     slope = np.cosh(z) ** -2
     return np.tanh(z), slope, -2 * np.tanh(z) * slope
 
 
-def _atan(z: Any) -> tuple[Any, Any, Any]:
+def _atan(z: Bound) -> Triple:
     slope = 1 / (1 + z * z)
     return np.arctan(z), slope, -2 * z * slope**2
 
 
-def _sinh(z: Any) -> tuple[Any, Any, Any]:
+def _sinh(z: Bound) -> Triple:
     return np.sinh(z), np.cosh(z), np.sinh(z)
 
 
-def _cosh(z: Any) -> tuple[Any, Any, Any]:
+def _cosh(z: Bound) -> Triple:
     return np.cosh(z), np.sinh(z), np.cosh(z)
 
 
-def _asinh(z: Any) -> tuple[Any, Any, Any]:
+def _asinh(z: Bound) -> Triple:
     slope = 1 / np.hypot(1, z)
     return np.arcsinh(z), slope, -z * slope**3
 

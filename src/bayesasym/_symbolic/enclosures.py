@@ -3,12 +3,13 @@
 The bounds on the derivatives hold between the formula's switch points, and not across them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
@@ -20,6 +21,7 @@ from bayesasym._symbolic.special_calls import special_call
 
 # A rule takes the bounds on some sub-formulas. For a condition, bounds are (surely, possibly).
 Rule = tuple[Callable[..., Any], tuple[sp.Basic, ...]]
+Mask = NDArray[np.bool_] | np.bool_ | bool
 SAMPLES = 5  # the fewest points that show whether a function's curvature is steady
 
 
@@ -79,7 +81,7 @@ def _condition_rule(condition: Boolean) -> Rule:
     return lambda: (np.bool_(condition is sp.true), np.bool_(condition is not sp.false)), ()
 
 
-def _compare(relation: str, gap: Enclosure) -> tuple[Any, Any]:
+def _compare(relation: str, gap: Enclosure) -> tuple[Mask, Mask]:
     lower, upper = np.asarray(gap.value.lower), np.asarray(gap.value.upper)
     if relation in ("<", "<="):
         lower, upper = -upper, -lower
@@ -91,7 +93,7 @@ def _compare(relation: str, gap: Enclosure) -> tuple[Any, Any]:
     return (equal, ~apart) if relation == "==" else (apart, ~equal)
 
 
-def _union(pieces: list[Enclosure], possible: list[Any]) -> Enclosure:
+def _union(pieces: list[Enclosure], possible: Sequence[Mask]) -> Enclosure:
     """Enclose a function that may be any of the pieces marked as possible."""
     return Enclosure(
         *(
@@ -113,7 +115,7 @@ def _piecewise(*parts: Any) -> Enclosure:
     return _union(list(parts[::2]), possible)
 
 
-def _extreme(choose: Callable[[Any, Any], Any], *parts: Enclosure) -> Enclosure:
+def _extreme(choose: np.ufunc, *parts: Enclosure) -> Enclosure:
     lower = reduce(choose, [part.value.lower for part in parts])
     upper = reduce(choose, [part.value.upper for part in parts])
     possible = [(part.value.upper >= lower) & (part.value.lower <= upper) for part in parts]

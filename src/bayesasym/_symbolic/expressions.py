@@ -1,9 +1,9 @@
 """The symbols ``theta`` and ``x``, and the road from a SymPy formula to a NumPy function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial, reduce
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -19,6 +19,8 @@ theta = sp.Symbol("theta", real=True)
 x = sp.Symbol("x", real=True)
 n = sp.Symbol("n", positive=True)
 _argument = sp.Symbol("argument", real=True)
+Ends: TypeAlias = Sequence[float] | sp.Interval  # a range as a reader may give it
+BLOCK = 2**15  # entries of a theta-by-data table that stay in the processor's cache
 TINY = 1e-290  # keeps a ratio finite, so that its product with a zero is zero
 STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)  # constant between their jumps
 

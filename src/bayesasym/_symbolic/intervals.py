@@ -6,9 +6,13 @@ so hold up to rounding error. NaN means that the result is undefined, or that no
 
 from collections.abc import Iterable
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+
+from bayesasym._validation import Array
+
+Bound: TypeAlias = Array | float
 
 
 class Interval:
@@ -16,7 +20,7 @@ class Interval:
 
     __slots__ = ("lower", "upper")
 
-    def __init__(self, lower: Any, upper: Any) -> None:
+    def __init__(self, lower: Bound, upper: Bound) -> None:
         self.lower, self.upper = lower, upper
 
     def __add__(self, other: "Interval") -> "Interval":
@@ -65,7 +69,7 @@ ZERO = Interval(0.0, 0.0)
 ONE = Interval(1.0, 1.0)
 
 
-def hull(values: Iterable[Any]) -> Interval:
+def hull(values: Iterable[Bound]) -> Interval:
     """Return the least interval that holds the values. It ignores NaN, which is 0 times inf."""
     values = list(values)
     return Interval(reduce(np.fmin, values), reduce(np.fmax, values))

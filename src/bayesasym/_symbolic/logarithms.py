@@ -70,6 +70,7 @@ def log_of(formula: sp.Expr, box: Box = ANYWHERE) -> sp.Expr:
     --------
     >>> import sympy as sp
     >>> from bayesasym import theta
+    >>> from bayesasym._symbolic.logarithms import log_of
     >>> log_of(theta**2 * sp.exp(-200 * theta))
     -200*theta + 2*log(Abs(theta))
     """

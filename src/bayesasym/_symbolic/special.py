@@ -3,8 +3,6 @@
 ``_imp_`` is the name under which `sympy.lambdify` looks for a function's numerical form.
 """
 
-from typing import Any
-
 import numpy as np
 import sympy as sp
 from scipy import special
@@ -128,7 +126,7 @@ class log_bessel_i(sp.Function):
     is_real = True
 
     @staticmethod
-    def _imp_(order: Any, z: Array) -> Array:
+    def _imp_(order: Array, z: Array) -> Array:
         size = np.abs(z)
         # SciPy gives up near 1e9, where two terms of the asymptotic series are exact.
         far = -np.log(2 * np.pi * size) / 2 - (4 * order**2 - 1) / (8 * size)

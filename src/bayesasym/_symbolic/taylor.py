@@ -5,13 +5,11 @@ only as a power of the order. A series is an array with one row for each power.
 """
 
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from bayesasym._quadrature.log_density import BLOCK
-from bayesasym._symbolic.expressions import STEPS, numeric, partial_derivative, theta, x
+from bayesasym._symbolic.expressions import BLOCK, STEPS, numeric, partial_derivative, theta, x
 from bayesasym._symbolic.special import log_sum
 from bayesasym._symbolic.switches import switches
 from bayesasym._validation import Array
@@ -33,6 +31,7 @@ def taylor(
     The constant term is returned as 0. `name` says in an error what the formula is.
     """
     data, counts = (np.zeros(1), np.ones(1)) if data is None or counts is None else (data, counts)
+    # A switch this near to the centre is at it, up to the accuracy of a maximum.
     nearby = centre + (1e-9 * unit + 16 * abs(np.spacing(centre))) * np.array([[-1], [1]])
     sides = (np.sign(numeric(switch, theta, x)(nearby, data)) for switch in switches(formula))
     smooth = all((left * right > 0).all() for left, right in sides)
@@ -88,7 +87,7 @@ class _Expander:
             self.known[formula, terms] = self._expand(formula, terms)
         return self.known[formula, terms]
 
-    def _value(self, formula: Any) -> Any:
+    def _value(self, formula: sp.Basic) -> Array:
         return numeric(formula, theta, x)(np.float64(self.centre), self.data)
 
     def _expand(self, formula: sp.Expr, terms: int) -> Array:

@@ -1,28 +1,47 @@
-"""The expansion of a posterior about the MLE, evaluated on data."""
+"""The expansion of a posterior about the MLE, evaluated on data: chapter 6 in numbers.
+
+`expand` takes the chapter's first two steps, the Taylor series of the prior and of the log
+likelihood. `recurrence.py` takes the other four.
+"""
 
 from math import factorial
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
+from numpy.typing import ArrayLike
 from scipy import special
 
+from bayesasym._floats import first_true
+from bayesasym._quadrature.law import Law
 from bayesasym._symbolic.expressions import evaluate, theta
 from bayesasym._symbolic.logarithms import Box, with_safe_logs
 from bayesasym._symbolic.taylor import exponential, taylor
-from bayesasym._validation import Array, Bounds, as_floats
-from bayesasym.errors import BoundaryError, NoExpansionError
+from bayesasym._validation import Array, Values, as_floats
+from bayesasym.errors import BoundaryError
 from bayesasym.posterior import Posterior
+from bayesasym.series.peaks import check_posterior, no_curvature, require_interior
 from bayesasym.series.recurrence import Recurrence, as_order
+
+REACH = 40  # standard deviations; phi(40) is 0 in floats
 
 
 def expand(post: Posterior, order: int = 2) -> "Expansion":
     r"""Expand a posterior about the MLE, through the term in :math:`n^{-\mathrm{order}/2}`.
 
     The density is :math:`\phi(h)\{1 + \sum_{j=1}^{k} n^{-j/2} P_j(h)\}`, with
-    :math:`h = \sqrt{nb}(\theta - \hat\theta)`. Order 0 is :math:`N(\hat\theta, 1/(nb))`, and the
-    highest order is 16. The series sees only the highest peak of the likelihood, and need not
+    :math:`h = \sqrt{nb}(\theta - \hat\theta)`. Order 0 is :math:`N(\hat\theta, 1/(nb))`.
+    The series sees only the highest peak of the likelihood, and need not
     converge at a fixed n: compare it with `post` before you rely on it.
+
+    Parameters
+    ----------
+    post : Posterior
+    order : int
+        From 0 to 16.
+
+    Returns
+    -------
+    Expansion
 
     Raises
     ------
@@ -31,30 +50,27 @@ def expand(post: Posterior, order: int = 2) -> "Expansion":
     NoExpansionError
         If :math:`b \le 0`, or if the model or the prior is not smooth at the MLE.
     NotIdentifiedError
-        If the likelihood has two equally high peaks.
+        If the likelihood has two equally high peaks, or a flat top.
 
     Examples
     --------
-    >>> import bayesasym as ba
     >>> post = ba.Posterior(ba.models.Linkage(), ba.priors.Uniform(), *ba.datasets.linkage())
-    >>> print(f"{expand(post, 1).mean():.6f} {expand(post, 3).mean():.6f} {post.mean():.6f}")
+    >>> first, third = ba.expand(post, 1), ba.expand(post, 3)
+    >>> print(f"{first.mean():.6f} {third.mean():.6f} {post.mean():.6f}")
     0.622708 0.622807 0.622806
     """
     order = as_order(order)
-    check_posterior(post)
-    require_interior(post.support(), post.mle, "maximum likelihood estimate")
-    if evaluate(post.prior.log_density, theta, post.mle) == -np.inf:
-        raise BoundaryError(
-            f"The prior is zero at the maximum likelihood estimate, {post.mle:g}, so there is "
-            "no expansion about it. Use the exact posterior."
-        )
-    sd, likelihood = _likelihood_series(post, order + 4)
-    log_prior = taylor(post.prior.log_density, "prior", post.mle, sd, order)
-    return Expansion(post.n, post.mle, sd, likelihood[2 : order + 3], exponential(log_prior))
+    _check_centre(post)
+    sd, log_likelihood = _log_likelihood_series(post, order)  # (G 5.4c)
+    prior = exponential(taylor(post.prior.log_density, "prior", post.mle, sd, order))  # (G 5.4b)
+    return Expansion(post.n, post.mle, sd, log_likelihood, prior)
 
 
-class Expansion:
+class Expansion(Law):
     """The result of `expand`. Its density integrates to 1, but may be negative in the tails.
+
+    So it is not quite a law. Its mean and variance are series of their own, and where its
+    distribution function passes a level more than once, `ppf` takes the crossing nearest the MLE.
 
     Attributes
     ----------
@@ -62,42 +78,41 @@ class Expansion:
         The order, the sample size, the MLE and the curvature for each observation.
     a, r : dict
         ``a[j]`` and ``r[j]`` are the derivatives that this order uses, as in `Formulas`.
+
+    Examples
+    --------
+    >>> post = ba.Posterior(ba.models.Bernoulli(), ba.priors.Beta(2, 3), [1, 0], [100, 300])
+    >>> print("{:.4f} {:.4f}".format(*ba.expand(post, 4).interval(0.95)))
+    0.2108 0.2952
     """
 
-    def __init__(self, n: int, mle: float, sd: float, likelihood: Array, prior: Array) -> None:
+    def __init__(self, n: int, mle: float, sd: float, log_likelihood: Array, prior: Array) -> None:
+        # The two arrays are Taylor coefficients in h = (theta - mle) / sd, from h^2 and from h^0.
         self.order, self.n, self.mle, self.b = len(prior) - 1, n, mle, 1 / (n * sd**2)
-        with np.errstate(all="ignore"):
-            unit = np.float64(sd)
-            self.a = {j: float(c * factorial(j) / n / unit**j) for j, c in enumerate(likelihood, 2)}
-            self.r = {j: float(c * factorial(j) / unit**j) for j, c in enumerate(prior)}
+        self.a = {j: _derivative(c, j, sd) / n for j, c in enumerate(log_likelihood, 2)}  # (G 5.4a)
+        self.r = {j: _derivative(c, j, sd) for j, c in enumerate(prior)}
         # Each coefficient already holds its power of n, so the terms are simply added.
-        self._sd, self._series = sd, Recurrence(likelihood.tolist(), prior.tolist())
-        self._density, self._cdf = (
-            sum(map(Polynomial, series), Polynomial([0.0]))
-            for series in (self._series.density, self._series.cdf)
-        )
-
-    def _standard(self, t: Any) -> tuple[Array, Array]:
-        h = np.clip((as_floats(t, "t") - self.mle) / self._sd, -40, 40)  # phi(40) is 0 in floats
-        return h, np.exp(-(h**2) / 2) / np.sqrt(2 * np.pi)
+        self._sd, self._series = sd, Recurrence(log_likelihood.tolist(), prior.tolist())
+        self._density = sum(map(Polynomial, self._series.density), Polynomial([0.0]))
+        self._cdf = sum(map(Polynomial, self._series.cdf), Polynomial([0.0]))
 
     @np.errstate(over="ignore", under="ignore")
-    def pdf(self, t: Any) -> Any:
-        """Return the approximate density at `t`."""
-        h, phi = self._standard(t)
-        return phi * self._density(h) / self._sd
+    def pdf(self, t: ArrayLike) -> Values:
+        """Return the approximate density at `t`, which is Ghosh's (5.4f)."""
+        h = self._h(t)
+        return _phi(h) * self._density(h) / self._sd
 
     @np.errstate(over="ignore", under="ignore")
-    def cdf(self, t: Any) -> Any:
-        """Return the approximate probability below `t`."""
-        h, phi = self._standard(t)
-        return special.ndtr(h) - phi * self._cdf(h)
+    def cdf(self, t: ArrayLike) -> Values:
+        """Return the approximate probability below `t`, which is the series in Ghosh's (5.4)."""
+        h = self._h(t)
+        return special.ndtr(h) - _phi(h) * self._cdf(h)  # (6.2) at order 1
 
     @np.errstate(over="ignore", under="ignore")
-    def sf(self, t: Any) -> Any:
+    def sf(self, t: ArrayLike) -> Values:
         """Return the approximate probability above `t`."""
-        h, phi = self._standard(t)
-        return special.ndtr(-h) + phi * self._cdf(h)
+        h = self._h(t)
+        return special.ndtr(-h) + _phi(h) * self._cdf(h)
 
     def mean(self) -> float:
         """Return the approximate mean; at order 1 it is Lindley's, Ghosh's (5.4g)."""
@@ -107,44 +122,57 @@ class Expansion:
         """Return the approximate variance; a poor series can make it negative."""
         return self._sd**2 * sum(self._series.variance)
 
+    def _h(self, t: ArrayLike) -> Array:
+        return np.clip((as_floats(t, "t") - self.mle) / self._sd, -REACH, REACH)
+
+    def _cut_off(self, mass: Array, side: int) -> Array:
+        tail = self.cdf if side < 0 else self.sf
+        # Walk away from the MLE on both sides, in steps too short for the series to turn twice.
+        points = self.mle + self._sd * np.linspace(0, [-REACH, REACH], 100 * REACH).T
+        towards = np.where(tail(self.mle) > mass, -1, 1)
+        steps = np.zeros((2, mass.size), int)
+        for way, heights in enumerate(tail(points)):
+            for sign in (-1, 1):
+                record = np.maximum.accumulate(sign * heights)
+                steps[way, towards == sign] = record.searchsorted(sign * mass[towards == sign])
+        way, step = steps.argmin(axis=0), np.maximum(steps.min(axis=0), 1)
+        left, right = np.sort([points[way, step - 1], points[way, step]], axis=0)
+        rising = np.where(way == 1, towards, -towards)[:, None]
+        return first_true(lambda t: rising * (tail(t) - mass[:, None]) >= 0, left, right)
+
     def __repr__(self) -> str:
         return f"Expansion(order={self.order}, n={self.n}, mle={self.mle:.6g}, b={self.b:.6g})"
 
 
-def check_posterior(post: Any) -> None:
-    """Refuse anything but a `Posterior`."""
-    if not isinstance(post, Posterior):
-        raise ValueError(f"post must be a Posterior, not a {type(post).__name__}.")
-
-
-def require_interior(support: Bounds, point: float, name: str) -> None:
-    """Refuse a centre that is not strictly inside the support."""
-    lower, upper = support
-    margin = 8 * abs(np.spacing(point))
-    if not lower + margin < point < upper - margin:
-        raise BoundaryError(
-            f"The {name}, {point:g}, is not inside the support ({lower:g}, {upper:g}), so there "
-            "is no peak to expand about. Use the exact posterior."
-        )
-
-
-def no_curvature(point: float) -> NoExpansionError:
-    """Build the error for a flat top."""
-    return NoExpansionError(
-        f"The peak at theta = {point:g} has no curvature (b is not positive), so no normal "
-        "curve fits it. Use the exact posterior."
-    )
+def _phi(h: Array) -> Array:
+    return np.exp(-(h**2) / 2) / np.sqrt(2 * np.pi)
 
 
 @np.errstate(all="ignore")
-def _likelihood_series(post: Posterior, order: int) -> tuple[float, Array]:
-    """Return the unit of h, and the log likelihood's Taylor coefficients in h at the MLE."""
+def _derivative(coefficient: float, j: int, sd: float) -> float:
+    """Turn the coefficient of h^j into the jth derivative in theta."""
+    return float(coefficient * factorial(j) / np.float64(sd) ** j)
+
+
+@np.errstate(all="ignore")
+def _log_likelihood_series(post: Posterior, order: int) -> tuple[float, Array]:
+    """Return 1 / sqrt(n b), and the coefficients of h^2 to h^(order + 2) in the log likelihood."""
     formula = with_safe_logs(post.model.log_density, Box(post.support()))
     unit = post.quadrature.spread  # any unit of about the right size keeps the terms in range
-    series = taylor(formula, "model", post.mle, unit, order, post.data, post.counts)
-    stretch = (-2 * series[2]) ** -0.5
-    standard = series * stretch ** np.arange(len(series))
+    series = taylor(formula, "model", post.mle, unit, max(order + 2, 4), post.data, post.counts)
+    stretch = (-2 * series[2]) ** -0.5  # makes the quadratic term -h^2 / 2
+    series *= stretch ** np.arange(len(series))
     # Rounding leaves a flat top with a trace of curvature, which the next terms then dwarf.
-    if not (0 < stretch < np.inf and np.abs(standard[3:5]).max() < 1e6):
+    if not (0 < stretch < np.inf and np.abs(series[3:5]).max() < 1e6):
         raise no_curvature(post.mle)
-    return float(stretch * unit), standard
+    return float(stretch * unit), series[2 : order + 3]
+
+
+def _check_centre(post: Posterior) -> None:
+    check_posterior(post)
+    require_interior(post.support(), post.mle, "maximum likelihood estimate")
+    if evaluate(post.prior.log_density, theta, post.mle) == -np.inf:
+        raise BoundaryError(
+            f"The prior is zero at the maximum likelihood estimate, {post.mle:g}, so there is "
+            "no expansion about it. Use the exact posterior."
+        )

@@ -1,5 +1,6 @@
 """The expansion of the posterior as SymPy formulas, derived to any order."""
 
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from math import factorial
 from typing import Any
@@ -14,11 +15,23 @@ n, b, h, h1, mle = sp.symbols("n b h h1 thetahat")
 def formulas(order: int) -> "Formulas":
     """Return the posterior's expansion in symbols, through the term in ``n**(-order/2)``.
 
-    The order may be from 0 to 16.
+    Parameters
+    ----------
+    order : int
+        From 0 to 16.
+
+    Returns
+    -------
+    Formulas
+
+    Raises
+    ------
+    ValueError
+        If `order` is out of that range.
 
     Examples
     --------
-    >>> formulas(1).mean
+    >>> ba.formulas(1).mean
     thetahat + (a3/(2*b**2) + r1/b)/n
     """
     return _formulas(as_order(order))
@@ -33,6 +46,11 @@ class Formulas:
     - ``a3``, ``a4``, ... for :math:`a_j = L_n^{(j)}(\hat\theta)/n`, and ``b`` for :math:`-a_2`;
     - ``r1``, ``r2``, ... for :math:`r_j = \pi^{(j)}(\hat\theta)/\pi(\hat\theta)`;
     - ``h1`` for :math:`\sqrt n(\theta - \hat\theta)`, and ``h`` for :math:`\sqrt b\,h_1`.
+
+    Examples
+    --------
+    >>> ba.formulas(2).polynomials[1]
+    a3*h1**3/6 + h1*r1
     """
 
     def __init__(self, order: int) -> None:
@@ -113,7 +131,8 @@ class Formulas:
         return sp.Add(*terms)
 
     def __repr__(self) -> str:
-        return f"formulas({self.order})"
+        names = [name for name, part in vars(Formulas).items() if isinstance(part, cached_property)]
+        return f"formulas({self.order}), with the attributes {', '.join(names)}"
 
 
 _formulas = lru_cache(Formulas)
@@ -150,5 +169,5 @@ class _Scaled(sp.Mul):
         return " ".join([printer._print(sp.Mul(*(a for a in self.args if not a.has(n)))), *series])
 
 
-def _by_powers(terms: Any) -> sp.Expr:
+def _by_powers(terms: Iterable[sp.Expr | int]) -> sp.Expr:
     return _ByPowers(*(term * n ** sp.Rational(-k, 2) for k, term in enumerate(terms)))

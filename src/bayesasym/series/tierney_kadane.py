@@ -4,7 +4,6 @@ import numpy as np
 import sympy as sp
 
 from bayesasym._quadrature.domain import Domain
-from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._quadrature.maximum import maximum
 from bayesasym._quadrature.search import first_cells
 from bayesasym._quadrature.tails import fit_tails
@@ -13,8 +12,8 @@ from bayesasym._symbolic.logarithms import Box, log_of
 from bayesasym._symbolic.signs import first_wrong_sign
 from bayesasym._symbolic.taylor import not_smooth
 from bayesasym.errors import ApproximationError, ImproperPosteriorError
-from bayesasym.posterior import Posterior
-from bayesasym.series.expansion import check_posterior, no_curvature, require_interior
+from bayesasym.posterior import Posterior, log_posterior
+from bayesasym.series.peaks import check_posterior, no_curvature, require_interior
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)  # its error is of order 7 in the step
 
@@ -26,6 +25,7 @@ def tierney_kadane(post: Posterior, g: sp.Expr = theta) -> float:
     It is :math:`(\sigma_g/\sigma)\, g(\theta_g)\pi^*(\theta_g) / \pi^*(\tilde\theta)`, where
     :math:`\tilde\theta` and :math:`\sigma^{-2}` are the mode and curvature of :math:`\log\pi^*`,
     and :math:`\theta_g` and :math:`\sigma_g^{-2}` are those of :math:`\log(g\pi^*)`.
+    Each sees only its highest peak, so with several peaks the ratio can be far out.
 
     Parameters
     ----------
@@ -33,11 +33,25 @@ def tierney_kadane(post: Posterior, g: sp.Expr = theta) -> float:
     g : sympy.Expr
         A formula in ``theta`` that is positive throughout the posterior's support.
 
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    BoundaryError
+        If either mode is at an end of the support.
+    NoExpansionError
+        If either is at a corner, or has no curvature.
+    ApproximationError
+        If the posterior mean of g is infinite.
+    ValueError
+        If g is not positive.
+
     Examples
     --------
-    >>> import bayesasym as ba
     >>> post = ba.Posterior(ba.models.Bernoulli(), ba.priors.Beta(2, 3), [1, 0], [6, 14])
-    >>> print(f"{tierney_kadane(post, ba.theta):.5f} {post.mean():.5f}")
+    >>> print(f"{ba.tierney_kadane(post, ba.theta):.5f} {post.mean():.5f}")
     0.31987 0.32000
     """
     check_posterior(post)
@@ -47,14 +61,14 @@ def tierney_kadane(post: Posterior, g: sp.Expr = theta) -> float:
     tilted, tilted_mode = _times_g(post, log_g)
     sd = _width(post.domain, post.mode, "posterior mode")
     tilted_sd = _width(tilted, tilted_mode, "mode of g times the posterior")
+    # Equation (8.1), with the ratio of the two heights taken in logs.
     log_ratio = evaluate(log_g, theta, tilted_mode) + _rise(post, tilted_mode, sd)
     return float(tilted_sd / sd * np.exp(log_ratio))
 
 
 def _times_g(post: Posterior, log_g: sp.Expr) -> tuple[Domain, float]:
     """Return g times the posterior and its mode, or raise if its integral is infinite."""
-    log_prior = post.prior.log_density + log_g
-    tilted = LogDensity(log_prior, post.support(), post.model.log_density, post.data, post.counts)
+    tilted = log_posterior(post, post.prior.log_density + log_g, post.support())
     domain, quadrature = Domain(tilted), post.quadrature
     pieces = domain.pieces(quadrature.near_centre())
     log_total = quadrature.log_mass + evaluate(log_g, theta, quadrature.centre)
@@ -70,9 +84,9 @@ def _width(domain: Domain, mode: float, name: str) -> float:
     """Return the standard deviation of the normal curve that fits at a mode."""
     require_interior(domain.support, mode, name)
     sd = (-domain.log_density.derivative(np.array(mode), 2)) ** -0.5
-    if (np.abs(domain.breaks - mode) <= 16 * abs(np.spacing(mode))).any():
+    if (np.abs(domain.breaks - mode) <= 16 * abs(np.spacing(mode))).any():  # up to rounding
         raise not_smooth("posterior, or g,", mode)
-    # Rounding leaves a flat top with a trace of curvature, which changes within a step.
+    # Rounding leaves a flat top with a trace of curvature, which changes within a tiny step.
     step = 1e-4 * min(float(sd), mode - domain.support[0], domain.support[1] - mode)
     if not abs(domain.log_density.derivative(np.array(mode + step), 2) * sd**2 + 1) < 0.5:
         raise no_curvature(mode)
