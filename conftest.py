@@ -1,4 +1,8 @@
-"""Close the gaps in nbval: it skips figures, and cells saved unexecuted, and accepts warnings."""
+"""Make the checks of outputs strict.
+
+nbval skips figures and cells saved unexecuted, and accepts warnings. Doctest lends an example
+the names of its module, which a reader does not have.
+"""
 
 import base64
 import io
@@ -11,6 +15,8 @@ import pytest
 from nbval.plugin import IPyNbCell
 from PIL import Image
 from scipy import ndimage
+
+import bayesasym
 
 # How far a colour may change, out of 255. At an edge, antialiasing stays far below EDGE_SHADE;
 # a moved line or a changed label does not. Away from edges, only rounding can change it.
@@ -48,6 +54,13 @@ def same_picture(first: np.ndarray, second: np.ndarray) -> bool:
     allowed = np.minimum(contrast(first), contrast(second)).clip(FLAT_SHADE, EDGE_SHADE)
     differing = (change > allowed).any(axis=-1)
     return differing.sum() <= STRAY_PIXELS and change.max(axis=-1).mean() < 0.5
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Run each docstring's example as a reader would paste it, with no name but ``ba``."""
+    for item in items:
+        if isinstance(item, pytest.DoctestItem):
+            item.dtest.globs["ba"] = bayesasym
 
 
 @pytest.hookimpl(wrapper=True)
