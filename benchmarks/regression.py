@@ -4,13 +4,14 @@ import tracemalloc
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor
+from numpy.typing import ArrayLike
 from scipy.special import expit
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from timing import once, race
 
@@ -30,26 +31,29 @@ SIZES = [
     (100_000, 200),
 ]
 ACCURACY = 1e-5  # posterior standard deviations
+Pair = tuple[np.ndarray, np.ndarray]
 
 
-def simulate(rows: int, columns: int, sets: int = 1) -> tuple[Any, Any]:
+def simulate(rows: int, columns: int, sets: int = 1, intercept: float = -0.3) -> Pair:
     """Neighbouring columns have correlation 0.7, and the log odds have variance near 2."""
     rng = np.random.default_rng(rows + columns)
     X = rng.normal(size=(rows, columns))
     for j in range(1, columns):
         X[:, j] = 0.7 * X[:, j - 1] + np.sqrt(1 - 0.7**2) * X[:, j]
     predictor = X @ rng.normal(size=columns)
-    chances = expit(predictor * np.sqrt(2) / predictor.std() - 0.3)
+    chances = expit(predictor * np.sqrt(2) / predictor.std() + intercept)
     return X, (rng.random((sets, rows)) < chances).astype(float)
 
 
-def by_statsmodels(X: Any, y: Any, tolerance: float) -> tuple[Any, Any]:
+def by_statsmodels(X: ArrayLike, y: ArrayLike, tolerance: float) -> Pair:
     design = np.column_stack([np.ones(len(X)), X])
     result = sm.Logit(y, design, check_rank=False).fit(disp=0, tol=tolerance)
     return result.params, result.cov_params()
 
 
-def by_estimator(make: Callable[..., Any], X: Any, y: Any, tolerance: float) -> tuple[Any, Any]:
+def by_estimator(
+    make: Callable[[float], BaseEstimator], X: ArrayLike, y: ArrayLike, tolerance: float
+) -> Pair:
     """Fit, and add the covariance by the quickest NumPy that we know."""
     fitted = make(tolerance).fit(X, y)
     intercept, slopes = np.ravel(fitted.intercept_)[0], np.ravel(fitted.coef_)
@@ -61,11 +65,11 @@ def by_estimator(make: Callable[..., Any], X: Any, y: Any, tolerance: float) -> 
     return np.append(intercept, slopes), np.linalg.inv(curvature)
 
 
-def scikit(solver: str, tolerance: float) -> Any:
+def scikit(solver: str, tolerance: float) -> BaseEstimator:
     return LogisticRegression(C=np.inf, solver=solver, tol=tolerance, max_iter=1000)
 
 
-def glum(tolerance: float) -> Any:
+def glum(tolerance: float) -> BaseEstimator:
     return GeneralizedLinearRegressor(family="binomial", alpha=0, gradient_tol=tolerance)
 
 
@@ -77,7 +81,7 @@ PEERS = {
 }
 
 
-def tuned(peer: Callable[..., Any], X: Any, y: Any, fit: ba.Fit) -> Callable[[], Any]:
+def tuned(peer: Callable[..., Pair], X: ArrayLike, y: ArrayLike, fit: ba.Fit) -> Callable[[], Pair]:
     """Give a peer the loosest tolerance that is accurate enough, or else its most accurate."""
     errors: dict[float, float] = {}
     for tolerance in 10.0 ** -np.arange(2, 12):
@@ -88,10 +92,18 @@ def tuned(peer: Callable[..., Any], X: Any, y: Any, fit: ba.Fit) -> Callable[[],
     return partial(peer, X, y, min(errors, key=errors.get))
 
 
-def compare(work: str, X: Any, y: Any) -> None:
+def compare(work: str, X: ArrayLike, y: ArrayLike) -> None:
     fit = ba.logistic(X, y)
     peers = {name: tuned(peer, X, y, fit) for name, peer in PEERS.items()}
     race(work, (lambda: ba.logistic(X, y)), peers)
+
+
+def compare_many(X: np.ndarray, Y: np.ndarray) -> None:
+    work = f"`logistic_many`, {len(Y):,} sets of {X.shape[0]} × {X.shape[1]}"
+    # statsmodels may fail on a separated data set, so it is spared those.
+    with_mode = Y[ba.logistic_many(X, Y).exists]
+    loop = {"statsmodels loop": lambda: [by_statsmodels(X, y, 1e-2) for y in with_mode]}
+    race(work, partial(ba.logistic_many, X, Y), loop)
 
 
 def run() -> None:
@@ -103,10 +115,11 @@ def run() -> None:
         X, (y,) = simulate(rows, columns)
         compare(f"`logistic`, data frame, {rows:,} × {columns}", pd.DataFrame(X), pd.Series(y))
 
-    X, Y = simulate(100, 3, sets=2000)
-    loop = {"statsmodels loop": lambda: [by_statsmodels(X, y, 1e-2) for y in Y]}
-    ours = partial(ba.logistic_many, X, Y)
-    race("`logistic_many`, 2,000 sets of 100 × 3", ours, loop)
+    for rows, columns in [(5000, 200), (100_000, 20)]:
+        X, (y,) = simulate(rows, columns, intercept=-4)
+        compare(f"`logistic`, rare events, {rows:,} × {columns}", X, y)
+    for sets, rows, columns in [(2000, 100, 3), (400, 500, 5), (2000, 23, 1)]:
+        compare_many(*simulate(rows, columns, sets))
 
     for rows in (100_000, 1_000_000):
         X, (y,) = simulate(rows, 20)

@@ -2,24 +2,40 @@
 
 import numbers
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeGuard
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[np.float64]
 # An array or, where one number was given, a float. Typed as an array, which a float64 acts as.
 Values: TypeAlias = Array
+Mask: TypeAlias = NDArray[np.bool_]
 Bounds: TypeAlias = tuple[float, float]
 EPS = float(np.finfo(float).eps)
 
 
-def is_pandas(value: object) -> bool:
+class Labelled(Protocol):
+    """A pandas data frame or series, whose attributes are left untyped."""
+
+    def __getattr__(self, name: str) -> Any: ...
+
+    def __len__(self) -> int: ...
+
+
+def is_pandas(value: object) -> TypeGuard[Labelled]:
     """Recognise a data frame or a series, without importing pandas."""
     return hasattr(value, "iloc")
 
 
-def require(good: Any, values: Any, name: str, rule: str, *, source: object = None) -> None:
+def require(
+    good: Mask | np.bool_,
+    values: NDArray[np.generic],
+    name: str,
+    rule: str,
+    *,
+    source: object = None,
+) -> None:
     """Raise a ValueError that names the first entry of `values` where `good` is false.
 
     `source` is the argument that `values` was converted from. If it is a data frame or a
@@ -36,7 +52,7 @@ def require(good: Any, values: Any, name: str, rule: str, *, source: object = No
     raise ValueError(f"{name} must {rule}, but {entry} is {values.item(first)!r}.")
 
 
-def _labelled_entry(source: Any, position: int) -> str:
+def _labelled_entry(source: Labelled, position: int) -> str:
     columns = source.columns.tolist() if source.ndim == 2 else [source.name]
     row, column = divmod(position, len(columns))
     (label,) = source.index[row : row + 1].tolist()  # as a Python value, which prints plainly
@@ -44,9 +60,9 @@ def _labelled_entry(source: Any, position: int) -> str:
     return f"the entry labelled {label!r}{within}"
 
 
-def as_floats(values: Any, name: str) -> Array:
+def as_floats(values: ArrayLike, name: str) -> Array:
     """Convert to float64, refusing text, dates and masked or missing entries."""
-    if np.ma.isMaskedArray(values):
+    if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
@@ -63,14 +79,14 @@ def as_floats(values: Any, name: str) -> Array:
     return array.astype(float, copy=False)
 
 
-def as_finite(values: Any, name: str) -> Array:
+def as_finite(values: ArrayLike, name: str) -> Array:
     """Convert to float64, refusing NaN and infinities too."""
     array = as_floats(values, name)
     require(np.isfinite(array), array, name, "be finite, with nothing missing", source=values)
     return array
 
 
-def as_vector(values: Any, name: str, *, allow_empty: bool = False) -> Array:
+def as_vector(values: ArrayLike, name: str, *, allow_empty: bool = False) -> Array:
     """Convert a number, a sequence or a single column to a finite 1-D array."""
     array = np.atleast_1d(as_finite(values, name))
     if array.ndim > 1 and array.shape[1:] != (1,):
@@ -80,7 +96,7 @@ def as_vector(values: Any, name: str, *, allow_empty: bool = False) -> Array:
     return array.ravel()
 
 
-def as_counts(values: Any, name: str, *, allow_empty: bool = False) -> Array:
+def as_counts(values: ArrayLike, name: str, *, allow_empty: bool = False) -> Array:
     """Convert to a 1-D array of non-negative whole numbers."""
     array = as_vector(values, name, allow_empty=allow_empty)
     whole = (array >= 0) & (array == np.rint(array))
@@ -90,7 +106,8 @@ def as_counts(values: Any, name: str, *, allow_empty: bool = False) -> Array:
 
 def as_number(value: Any, name: str, *, positive: bool = False) -> float:
     """Convert one finite number, which may be a SymPy constant."""
-    array = as_finite(float(value) if getattr(value, "is_Atom", False) else value, name)
+    is_sympy = getattr(value, "is_Atom", False)
+    array = as_finite(float(value) if is_sympy else value, name)
     if array.ndim:
         raise ValueError(f"{name} must be one number, but has shape {array.shape}.")
     if positive:
@@ -98,7 +115,7 @@ def as_number(value: Any, name: str, *, positive: bool = False) -> float:
     return float(array)
 
 
-def as_integer(value: Any, name: str, least: int, most: float) -> int:
+def as_integer(value: float, name: str, least: int, most: float) -> int:
     """Convert one whole number in the range from `least` to `most`."""
     number = as_number(value, name)
     if not (number.is_integer() and least <= number <= most):
@@ -106,7 +123,7 @@ def as_integer(value: Any, name: str, least: int, most: float) -> int:
     return int(number)
 
 
-def as_level(level: Any) -> float:
+def as_level(level: float) -> float:
     """Convert the probability of an interval."""
     number = as_number(level, "level")
     if not 0 < number < 1:
@@ -126,7 +143,7 @@ def as_bounds(pair: Any, name: str) -> Bounds:
     return lower, upper
 
 
-def check_same_index(**arguments: Any) -> None:
+def check_same_index(**arguments: object) -> None:
     """Refuse pandas objects whose rows would be paired by position against their labels."""
     labelled = [(name, value.index) for name, value in arguments.items() if is_pandas(value)]
     for name, index in labelled[1:]:

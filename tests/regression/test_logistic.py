@@ -9,22 +9,11 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 import bayesasym as ba
-from bayesasym.regression.newton import Regression
 from tests.reference import cases
+from tests.regression.examples import assert_fit, simulate
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 10_000)
-
-
-def simulate(seed, rows=60, columns=3):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1))
-    return X, rng.random(rows) < special.expit(X @ rng.normal(size=columns) / columns)
-
-
-def assert_fit(fit, mode, sd, tolerance=1e-6):
-    assert (fit.mode - mode) / sd == pytest.approx(0, abs=tolerance)
-    assert fit.sd == pytest.approx(sd, rel=tolerance, abs=0)
 
 
 @cases("logistic")
@@ -55,27 +44,6 @@ def test_a_flat_prior_has_no_evidence():
     for result in (fit, ba.GridPosterior(fit)):
         with pytest.raises(ValueError, match="prior_scale"):
             _ = result.log_evidence
-
-
-@pytest.mark.parametrize(("rows", "columns"), [(40_000, 5), (9000, 60), (2000, 60)])
-@pytest.mark.parametrize("prior_scale", [None, 0.1])
-def test_the_shortcut_saves_hessians_and_changes_nothing(monkeypatch, rows, columns, prior_scale):
-    X, y = simulate(2, rows, columns)
-    weighted_square, rows_squared = Regression.weighted_square, []
-
-    def counted(problem, variances):
-        rows_squared.append(variances.size)
-        return weighted_square(problem, variances)
-
-    monkeypatch.setattr(Regression, "weighted_square", counted)
-    quickly = ba.logistic(X, y, prior_scale=prior_scale)
-    # One Hessian is for the covariance. The start takes one more, or less with a subsample.
-    assert sum(rows_squared) <= (1.2 if rows > 10_000 else 2) * rows
-
-    namespace = ba.logistic.__wrapped__.__globals__
-    monkeypatch.setitem(namespace, "starting_point", lambda _: np.zeros(columns + 1))
-    plainly = ba.logistic(X, y, prior_scale=prior_scale)
-    assert_fit(quickly, plainly.mode, plainly.sd, tolerance=1e-8)
 
 
 def test_large_data_with_a_rare_level():
@@ -301,29 +269,3 @@ def test_a_column_name_stays_text():
     html = ba.logistic(pd.DataFrame(X, columns=["<script>&"]), y)._repr_html_()
     assert "&lt;script&gt;&amp;" in html
     assert "<script>" not in html
-
-
-def test_many_fits_match_one_at_a_time():
-    x = ba.datasets.challenger().temperature
-    Y = np.random.default_rng(9).random((200, 23)) < special.expit(25 - 0.38 * x)
-    fits = ba.logistic_many(x, Y)
-    overlap = [y.any() and x[y].max() > x[~y].min() and x[~y].max() > x[y].min() for y in Y]
-    assert fits.exists.tolist() == overlap
-    assert 5 < (~fits.exists).sum() < 100
-    assert np.isnan(fits.mode[~fits.exists]).all()
-    assert np.isnan(fits.cov[~fits.exists]).all()
-    for i in np.flatnonzero(fits.exists):
-        assert_fit(ba.logistic(x, Y[i]), fits.mode[i], fits.sd[i])
-
-
-def test_many_fits_respect_pandas_labels():
-    X = pd.DataFrame({"dose": [1, 2, 3, 4]}, list("abcd"))
-    Y = pd.DataFrame([[0, 1, 0, 1], [1, 0, 0, 1]], ["first", "second"], X.index)
-    fits = ba.logistic_many(X, Y)
-    assert fits.names == ["intercept", "dose"]
-    assert_fit(ba.logistic(X, Y.loc["first"]), fits.mode[0], fits.sd[0])
-    for reordered in (Y.iloc[:, ::-1], [Y.iloc[0], Y.iloc[1, ::-1]]):
-        with pytest.raises(ValueError, match="labelled a in one and d in the other"):
-            ba.logistic_many(X, reordered)
-    with pytest.raises(ValueError, match="labelled 'second' in column 'c' is 2"):
-        ba.logistic_many(X, Y.assign(c=[0, 2]))

@@ -1,32 +1,108 @@
-"""The normal approximation for logistic regression."""
+"""The normal approximation for logistic regression, as in Chapter 3.
 
+Row i has y successes in m trials, log odds eta = x'beta and probability mu = expit(eta). With
+S the vector of residuals y - m mu, and V the diagonal matrix of variances m mu (1 - mu):
+
+    log likelihood        L = sum of y log(mu) + (m - y) log(1 - mu)
+    gradient              X'S               Proposition 3.1
+    minus the Hessian     H = X'VX          Proposition 3.1
+    Newton step           H^-1 X'S          "Finding the mode"
+    covariance            H^-1 at the mode  Proposition 3.1
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import special
+from numpy.typing import ArrayLike
 
-from bayesasym._validation import Array, as_number, as_vector, require
-from bayesasym.errors import SeparationError
+from bayesasym._validation import Array
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.log_posterior import Standardised
-from bayesasym.regression.design import (
-    BLOCK,
-    Design,
-    read_design,
-    read_many_outcomes,
-    read_outcomes,
+from bayesasym.regression.arithmetic import (
+    cholesky,
+    invert,
+    is_well_conditioned,
+    log_probabilities,
+    probabilities,
+    solve,
+    weighted_square,
 )
-from bayesasym.regression.newton import Regression, newton
-from bayesasym.regression.qr_newton import careful_fit
-from bayesasym.regression.separation import check_rank
-from bayesasym.regression.start import first_guess, starting_point
+from bayesasym.regression.data import Data
+from bayesasym.regression.design import standardise
+from bayesasym.regression.newton import newton
+from bayesasym.regression.qr_newton import qr_newton
+from bayesasym.regression.reading import read_covariates, read_outcomes, read_prior_scales
+from bayesasym.regression.start import starting_point
+
+
+@dataclass(frozen=True)
+class LogisticPosterior:
+    """The log posterior L - |penalty @ beta|^2 / 2 + constant, and its derivatives.
+
+    The second term is the normal prior of Exercise 3.4. If the prior is flat, `penalty` has no
+    rows. Each sum over the data is taken a block of rows at a time. `beta` may have a row for
+    each of many data sets, which is why X beta is written ``beta @ X.T`` and X'S is ``S @ X``.
+    """
+
+    data: Data
+    penalty: Array
+    log_prior_constant: float = 0.0
+
+    def __call__(self, beta: Array) -> Array:
+        """Return the log posterior at each row of `beta`."""
+        total = self.log_prior_constant - ((beta @ self.penalty.T) ** 2).sum(axis=1) / 2
+        for some in self.data.batches(len(beta)):
+            for X, successes, failures in self.data.blocks:
+                log_mu, log_one_minus_mu = log_probabilities(beta[some] @ X.T)
+                total[some] += log_mu @ successes + log_one_minus_mu @ failures
+        return total + self.data.log_binomial_coefficients()
+
+    def derivatives(self, beta: Array, *, hessian: bool = True) -> tuple[Array, Array]:
+        """Return the gradient X'S and, unless `hessian` is false, H = X'VX (Proposition 3.1)."""
+        gradient = np.zeros(beta.shape)
+        H = np.zeros(beta.shape + beta.shape[-1:] if hessian else 0)
+        for X, successes, failures in self.data.blocks:
+            mu, one_minus_mu = probabilities(beta @ X.T)
+            S = successes * one_minus_mu - failures * mu  # y - m mu, without cancellation
+            gradient += S @ X
+            if hessian:
+                V = (successes + failures) * mu * one_minus_mu
+                H += weighted_square(X, V)  # X'VX
+        if self.penalty.size:  # the prior's share (Exercise 3.4)
+            gradient -= (beta @ self.penalty.T) @ self.penalty
+            if hessian:
+                H += self.penalty.T @ self.penalty
+        return gradient, H
+
+    def gradient(self, beta: Array) -> Array:
+        """Return the gradient alone."""
+        return self.derivatives(beta, hessian=False)[0]
+
+    def newton_step(self, beta: Array) -> tuple[Array, Array]:
+        """Return the Newton step H^-1 X'S, and H."""
+        gradient, H = self.derivatives(beta)
+        return solve(H, gradient), H
+
+    @np.errstate(over="ignore")
+    def third_derivatives(self, mode: Array, root: Array) -> Array:
+        """Return the sum over k of L_jkk along the columns of `root`, for `Fit.corrected_mean`."""
+        total = np.zeros(mode.size)
+        for X, successes, failures in self.data.blocks:
+            mu, one_minus_mu = probabilities(X @ mode)
+            third = (successes + failures) * mu * one_minus_mu * (mu - one_minus_mu)  # in eta
+            Z = root.T @ X.T
+            total += Z @ (third * (Z**2).sum(axis=0))
+        return total
 
 
 @np.errstate(all="ignore")
 def logistic(
-    X: Any, y: Any, trials: Any = None, intercept: bool = True, prior_scale: Any = None
+    X: ArrayLike,
+    y: ArrayLike,
+    trials: ArrayLike | None = None,
+    intercept: bool = True,
+    prior_scale: ArrayLike | Mapping[str, float] | None = None,
 ) -> Fit:
     r"""Fit :math:`N(\hat\beta, (X^\top V X)^{-1})` to the posterior of a logistic regression.
 
@@ -45,148 +121,48 @@ def logistic(
         the units of `X`: one scale for all, or one each, in order or by name. Without
         it the prior is flat.
 
+    Returns
+    -------
+    Fit
+        The mode and the covariance, with the names of the columns if `X` has any.
+
     Raises
     ------
     SeparationError
         If the prior is flat and the outcomes are completely or quasi-completely separated.
     NotIdentifiedError
         If the prior is flat and the columns are collinear.
+    ApproximationError
+        If the data are so near either case that double precision cannot locate the mode.
 
     Examples
     --------
-    >>> import bayesasym as ba
-    >>> logistic(*ba.datasets.bioassay())
+    >>> ba.logistic(*ba.datasets.bioassay())
     parameter   mode     sd    2.5%   97.5%
     intercept  0.847  1.019  -1.151   2.844
            x0  7.749  4.873  -1.802  17.299
     """
-    successes, failures = read_outcomes(X, y, trials)
-    used = successes + failures > 0
-    design = read_design(X, intercept, used)
-    if design.columns.shape[1] < used.size:
-        successes, failures = successes[used], failures[used]
-    scales = _read_scales(prior_scale, design)
-    penalty = design.restore[: scales.size] / scales[:, None]
-    problem = Regression(design.columns, successes, failures, penalty)
+    successes, failures, used = read_outcomes(X, y, trials)
+    design = standardise(read_covariates(X, used), intercept)
+    scales = read_prior_scales(prior_scale, design.names)
+    posterior = LogisticPosterior(
+        Data(design.X, successes, failures),
+        penalty=design.restore[: scales.size] / scales[:, None],
+        log_prior_constant=-np.log(scales * np.sqrt(2 * np.pi)).sum(),
+    )
 
-    gamma, cov, trusted = newton(problem, starting_point(problem))
-    # Centring can magnify a column's rounding until it passes for signal.
-    if trusted and max(map(abs, design.offsets.tolist())) < 1e11:
-        root: Any = np.linalg.cholesky(cov)
-    else:
-        gamma, root = careful_fit(design, problem)
-    target = Standardised(_LogPosterior(problem, scales), gamma, root)
-    mode, root = design.restore @ gamma, design.restore @ root
-    return Fit(mode, root, target, design.names, has_evidence=prior_scale is not None)
+    mode, H, converged = newton(posterior, starting_point(posterior))
+    cov = invert(H)
+    if converged and is_well_conditioned(H, cov) and not design.magnifies_rounding():
+        root = cholesky(cov)
+    else:  # either there is no mode, and this says why, or it needs more digits than H keeps
+        mode, root = qr_newton(posterior, design)
 
-
-@dataclass(frozen=True)
-class Fits:
-    """Many logistic fits, one along the first axis of each array.
-
-    Attributes
-    ----------
-    mode, cov : ndarray
-        As in `Fit`, and NaN where there is no mode.
-    exists : ndarray of bool
-        False for each data set that is separated.
-    names : list of str
-        A name for each coefficient.
-    """
-
-    mode: Array
-    cov: Array
-    exists: NDArray[np.bool_]
-    names: list[str]
-
-    @property
-    def sd(self) -> Array:
-        """The square roots of the diagonal of each covariance."""
-        return np.sqrt(np.diagonal(self.cov, axis1=1, axis2=2))
-
-
-@np.errstate(all="ignore")
-def logistic_many(X: Any, Y: Any, intercept: bool = True) -> Fits:
-    """Fit `logistic`, with a flat prior, to each row of `Y` on the same covariates `X`.
-
-    Each column of `Y` belongs to a row of `X`. If both have pandas labels, these must agree.
-
-    Examples
-    --------
-    >>> fits = logistic_many([1, 2, 3, 4], [[0, 1, 0, 1], [0, 0, 1, 1]])
-    >>> fits.exists
-    array([ True, False])
-    >>> fits.mode.round(3)
-    array([[-2.27 ,  0.908],
-           [   nan,    nan]])
-    """
-    outcomes = read_many_outcomes(X, Y)
-    design = read_design(X, intercept, np.ones(outcomes.shape[1], bool))
-    check_rank(design)
-    sets, width = len(outcomes), len(design.names)
-    problem = Regression(design.columns, outcomes, 1 - outcomes, np.zeros((0, width)))
-    gamma, cov = np.zeros((sets, width)), np.zeros((sets, width, width))
-    exists, separated = np.zeros((2, sets), bool)
-
-    together = max(1, BLOCK // design.columns.size)
-    for some in (slice(i, i + together) for i in range(0, sets, together)):
-        batch = problem.sets(some)
-        gamma[some], cov[some], exists[some] = newton(batch, first_guess(batch)[0])
-        # Coefficients that classify every row correctly are themselves a proof of separation.
-        separated[some] = ((2 * outcomes[some] - 1) * (gamma[some] @ design.columns) > 1).all(
-            axis=1
-        )
-    for i in np.flatnonzero(~exists & ~separated):
-        try:
-            gamma[i], root = careful_fit(design, problem.sets(i))
-        except SeparationError:
-            continue
-        cov[i], exists[i] = root @ root.T, True
-    gamma[~exists], cov[~exists] = np.nan, np.nan
-    mode, cov = gamma @ design.restore.T, design.restore @ cov @ design.restore.T
-    return Fits(mode, cov, exists, design.names)
-
-
-def _read_scales(prior_scale: Any, design: Design) -> Array:
-    if prior_scale is None:
-        return np.zeros(0)
-    if hasattr(prior_scale, "keys"):
-        named = {str(name): scale for name, scale in prior_scale.items()}
-        if sorted(named) != sorted(design.names):
-            raise ValueError(f"prior_scale must name exactly {design.names}, not {list(named)}.")
-        return np.array(
-            [as_number(named[n], f"prior_scale[{n!r}]", positive=True) for n in design.names]
-        )
-    scales = as_vector(prior_scale, "prior_scale")
-    require(scales > 0, scales, "prior_scale", "be positive")
-    if scales.size not in (1, len(design.names)):
-        raise ValueError(f"prior_scale must be one number, or one for each of {design.names}.")
-    return scales * np.ones(len(design.names))
-
-
-@dataclass(frozen=True)
-class _LogPosterior:
-    """A regression's log posterior with its constants, as the `LogPosterior` of a fit."""
-
-    problem: Regression
-    scales: Array
-
-    def __call__(self, gammas: Array) -> Array:
-        problem = self.problem
-        together = max(8, BLOCK // problem.columns.shape[1])
-        values = [
-            problem.log_posterior(gammas[i : i + together]) for i in range(0, len(gammas), together)
-        ]
-        mixed = (problem.successes > 0) & (problem.failures > 0)
-        hits, misses = problem.successes[mixed], problem.failures[mixed]
-        orderings = -(np.log1p(hits + misses) + special.betaln(hits + 1, misses + 1)).sum()
-        return np.concatenate(values) + orderings - np.log(self.scales * np.sqrt(2 * np.pi)).sum()
-
-    @np.errstate(over="ignore")
-    def third_derivatives(self, mode: Array, root: Array) -> Array:
-        total = np.zeros(mode.size)
-        for block in self.problem.blocks():
-            rows = root.T @ block.columns
-            skew = block.residuals(mode)[1] * np.tanh(mode @ block.columns / 2)
-            total += rows @ (skew * (rows**2).sum(axis=0))
-        return total
+    # So far the columns have been centred and scaled. `restore` returns to the reader's units.
+    return Fit(
+        design.restore @ mode,
+        design.restore @ root,
+        Standardised(posterior, mode, root),
+        design.names,
+        has_evidence=prior_scale is not None,
+    )

@@ -1,79 +1,97 @@
-"""The slow road, for data on which plain Newton steps prove nothing."""
+"""Newton's method for data that are nearly collinear or nearly separated.
 
-from typing import Any
+It differs from `newton` in two ways. It factors H = R'R by QR without forming H, which loses
+half as many digits. And it searches along each step, so it converges from any start.
+"""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayesasym._validation import EPS, Array
 from bayesasym.errors import ApproximationError
+from bayesasym.regression.arithmetic import probabilities, triangular_factor
+from bayesasym.regression.collinearity import check_rank, has_full_rank
 from bayesasym.regression.design import Design
-from bayesasym.regression.newton import TOLERANCE, Regression
-from bayesasym.regression.separation import (
-    check_misclassifies,
-    check_rank,
-    check_separation,
-    has_full_rank,
-    triangular_factor,
-)
+from bayesasym.regression.newton import TOLERANCE
+from bayesasym.regression.separation import check_misclassifies, check_separation
+
+if TYPE_CHECKING:
+    from bayesasym.regression.logistic import LogisticPosterior
+
+MOST_STEPS = 300  # only a safeguard: with the line search, a mode is seldom 50 steps away
+CERTAIN = 460  # log odds; the other outcome then has probability 1e-200
+LOOSEST_TOLERANCE = 1e-4  # accepted only once rounding has stopped the steps from shrinking
+WORST_CONDITION = 1e13  # of R with unit columns, which leaves its inverse three digits at worst
+WORST_ROUNDING = 1e-5  # standard deviations, in the return to the reader's units
 
 
-def careful_fit(design: Design, problem: Regression) -> tuple[Array, Array]:
-    """Return the mode and a root of the covariance, or raise the reason why there is none.
-
-    The step is Newton's, with a line search, and with X'VX = R'R factored by QR so that
-    nearly collinear columns lose only half as many digits.
-    """
-    flat = not problem.penalty.size
+def qr_newton(posterior: "LogisticPosterior", design: Design) -> tuple[Array, Array]:
+    """Return the mode and a root of the covariance, or raise the reason why there is none."""
+    flat = not posterior.penalty.size
     if flat:
         check_rank(design)
-        check_separation(design, problem)
-    gamma, previous = np.zeros(len(design.names)), np.inf
-    for _ in range(300):
-        weighted = ((b.columns * np.sqrt(b.residuals(gamma)[1])).T for b in problem.blocks())
-        factor = triangular_factor(weighted, problem.penalty)
-        if not (np.abs(factor.diagonal()) > 0).all():
+        check_separation(design, posterior.data)
+    beta, previous = np.zeros(len(design.names)), np.inf
+    for _ in range(MOST_STEPS):
+        R = _factor(posterior, beta)
+        if not (np.abs(R.diagonal()) > 0).all():
             break
-        root: Any = np.linalg.inv(factor)
-        standardised = problem.derivatives(gamma, hessian=False)[0] @ root
-        step, length = root @ standardised, float(np.linalg.norm(standardised))
-        before, change = gamma @ problem.columns, step @ problem.columns
-        # A row that is certain both before and after the step has no say in either derivative.
-        certain = (np.abs(before) > 460) & (np.sign(before) * (before + change) > 460)
-        moves = np.abs(change[~certain]).max(initial=0)
-        progress = max(length, moves)
-        # Stop at the tolerance, or a little above it if rounding allows no further progress.
-        if progress < TOLERANCE or previous / 2 < progress < 1000 * TOLERANCE:
-            # A small step proves that a mode exists only if the rows with a say identify it.
+        root = np.asarray(np.linalg.inv(R))
+        step_in_sd = posterior.gradient(beta) @ root
+        step = root @ step_in_sd
+
+        # A row that is certain both before and after the step adds nothing to either derivative.
+        eta, change = design.X @ beta, design.X @ step
+        certain = (np.abs(eta) > CERTAIN) & (np.sign(eta) * (eta + change) > CERTAIN)
+        largest_change = np.abs(change[~certain]).max(initial=0)
+        size = max(float(np.linalg.norm(step_in_sd)), largest_change)
+        if size < TOLERANCE or previous / 2 < size < LOOSEST_TOLERANCE:
+            # A small step proves that a mode exists only if the uncertain rows identify it.
             proved = not (flat and certain.any()) or has_full_rank(design, ~certain)
-            if proved and _resolved(design, factor, gamma, root):
-                return gamma + step, root
+            if proved and _is_resolved(design, R, beta, root):
+                return beta + step, root
             break
-        gamma, previous = gamma + step * _step_length(problem, gamma, step, moves), progress
+        if largest_change > 0.1:  # below this V changes by at most 10%, and the full step is safe
+            step *= _line_search(posterior, beta, step)
+        beta, previous = beta + step, size
     if flat:  # the linear program can miss a margin that is thin beside a row's largest entry
-        check_misclassifies(design, problem, gamma)
+        check_misclassifies(design, posterior.data, beta)
     raise ApproximationError(
         "The columns of X are so nearly collinear, or the outcomes so nearly separated, that "
         "double precision cannot locate the mode. Drop a column, or pass a milder prior_scale."
     )
 
 
-def _resolved(design: Design, factor: Array, gamma: Array, root: Array) -> bool:
-    """Say whether rounding is negligible in the factor, and in the return to the reader's units."""
-    rounding = EPS * np.abs(design.restore) @ np.abs(gamma)
-    within = rounding < 1e-5 * np.linalg.norm(design.restore @ root, axis=1)
-    return bool(within.all() and np.linalg.cond(factor / np.linalg.norm(factor, axis=0)) < 1e13)
+def _factor(posterior: "LogisticPosterior", beta: Array) -> Array:
+    """Return the triangular R with R'R = H, from the rows of the penalty and of sqrt(V) X."""
+
+    def weighted(X: Array, successes: Array, failures: Array) -> Array:
+        mu, one_minus_mu = probabilities(X @ beta)
+        return X * np.sqrt((successes + failures) * mu * one_minus_mu)[:, None]
+
+    blocks = (weighted(*block) for block in posterior.data.blocks)
+    return triangular_factor(posterior.penalty, blocks)
 
 
-def _step_length(problem: Regression, gamma: Array, step: Array, moves: float) -> float:
+def _is_resolved(design: Design, R: Array, beta: Array, root: Array) -> bool:
+    """Say whether rounding is negligible in R, and in the return to the reader's units."""
+    rounding = EPS * np.abs(design.restore) @ np.abs(beta)
+    sd = np.linalg.norm(design.restore @ root, axis=1)
+    if not (rounding < WORST_ROUNDING * sd).all():
+        return False
+    return bool(np.linalg.cond(R / np.linalg.norm(R, axis=0)) < WORST_CONDITION)
+
+
+def _line_search(posterior: "LogisticPosterior", beta: Array, step: Array) -> float:
     """Return a power of 2 that stops short of the maximum along the step, but not far short."""
 
-    def rising(length: float) -> bool:
-        return bool(problem.derivatives(gamma + length * step, hessian=False)[0] @ step > 0)
+    def is_rising(length: float) -> bool:
+        return bool(posterior.gradient(beta + length * step) @ step > 0)
 
     length = 1.0
-    if moves > 0.1:
-        while length < 1e6 and rising(2 * length):
-            length *= 2
-        while length > 1e-300 and not rising(length):
-            length /= 2
+    while length < 1e6 and is_rising(2 * length):  # separated data would rise for ever
+        length *= 2
+    while length > 1e-300 and not is_rising(length):  # stop before it underflows
+        length /= 2
     return length

@@ -1,88 +1,91 @@
 """Shortcuts that change where Newton's method begins, and so never its answer.
 
-For large data the start is so good that one full Hessian is enough.
+For large data the start is so good that one full Hessian is enough. BFGS differs from `newton`
+in needing only gradients, which cost a wide X far less than a Hessian.
 """
 
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy.linalg import lapack
 
 from bayesasym._validation import Array
 from bayesasym.normal.bfgs import bfgs_update
-from bayesasym.regression.newton import TOLERANCE, Regression, newton, solve
+from bayesasym.regression.arithmetic import (
+    cholesky,
+    invert,
+    is_well_conditioned,
+    solve,
+    weighted_square,
+)
+from bayesasym.regression.data import Data
+from bayesasym.regression.newton import TOLERANCE, newton
+
+if TYPE_CHECKING:
+    from bayesasym.regression.logistic import LogisticPosterior
 
 SMALL = 40_000  # entries of X; with fewer, a Hessian costs little more than a gradient
+MOST_STEPS = 40  # of BFGS, which needs about 10 if it is going to help
 
 
-def first_guess(problem: Regression) -> tuple[Array, Array]:
-    """Take the step from zero, which is least squares, and lengthen it: it always falls short.
-
-    The second result is the inverse of the curvature at zero.
-    """
-    one = problem.sets(0) if problem.successes.ndim > 1 else problem  # at zero, all share a V
-    trials = one.successes + one.failures
-    gradient = (problem.successes - problem.failures) @ problem.columns.T / 2
-    if len(one.blocks()) == 1 and not one.penalty.size:
-        curvature = one.weighted_square(trials / 4)
-    else:
-        curvature = one.derivatives(np.zeros(len(one.columns)))[1]
-    cov = solve(curvature, None)
-    step = gradient @ cov
-    explained = np.vecdot(step, gradient) / trials.sum()
-    return step * (1 + explained)[..., None], cov
-
-
-def starting_point(problem: Regression) -> Array:
+def starting_point(posterior: "LogisticPosterior") -> Array:
     """Fit a subsample if there are rows to spare, and refine that or the first guess by BFGS."""
-    if problem.columns.size < SMALL:
-        return first_guess(problem)[0]
-    width, length = problem.columns.shape
-    # With 32 rows for each column, a subsample's Hessian gains most of a digit at each step.
-    stride = length // max(600, 32 * width, length // 40)
+    length, width = posterior.data.X.shape
+    if length * width < SMALL:
+        return first_guess(posterior)[0]
+    # With 32 rows for each column, a subsample's Hessian gains most of a digit at each step. One
+    # of 600 rows, or a fortieth of them, costs next to nothing, so it is never made smaller.
+    stride = length // max(32 * width, 600, length // 40)
     if stride >= 3:
         stride -= 1 - stride % 2  # an even stride would see only one row of each pair
-        subsample = _subsample(problem, stride)
-        gamma, cov, trusted = newton(subsample, first_guess(subsample)[0], tolerance=1)
-        if trusted:
-            return _bfgs(problem, gamma, cov / stride, subsample.columns)
-    return _bfgs(problem, *first_guess(problem), problem.columns[:, ::9].copy())
+        subsample = _subsample(posterior, stride)
+        # Its sampling error makes it pointless to do more than prove that it has a mode.
+        beta, H, converged = newton(subsample, first_guess(subsample)[0], tolerance=1)
+        if converged and is_well_conditioned(H, invert(H)):
+            return _bfgs(posterior, beta, stride * H)
+    return _bfgs(posterior, *first_guess(posterior))
 
 
-def _subsample(problem: Regression, stride: int) -> Regression:
-    some = problem.rows(slice(None, None, stride))
-    return Regression(
-        some.columns.copy(order="K"),
-        some.successes.copy(),
-        some.failures.copy(),
-        problem.penalty / stride**0.5,
-    )
+def first_guess(posterior: "LogisticPosterior") -> tuple[Array, Array]:
+    """Return a lengthened Newton step from zero, where mu is 1/2, and H at zero.
+
+    The step itself is least squares. It always falls short, the more so the more that it explains.
+    """
+    gradient, H, trials = np.zeros(1), posterior.penalty.T @ posterior.penalty, 0.0
+    for X, successes, failures in posterior.data.blocks:
+        m = (successes + failures).reshape(-1, len(X))[0]  # the same in every data set
+        gradient = gradient + (successes - failures) @ X / 2
+        H += weighted_square(X, m / 4)
+        trials += m.sum()
+    step = solve(H, gradient)
+    explained = np.vecdot(step, gradient) / trials
+    return step * (1 + explained)[..., None], H
 
 
-def _bfgs(problem: Regression, gamma: Array, cov: Array, watched: Array) -> Array:
-    """Take quasi-Newton steps while they help, until the `watched` rows' predictors settle."""
-    axes, failed = lapack.dpotrf(cov)
-    if failed:
-        return gamma
-    gradient = axes @ _gradient(problem, gamma)
-    for _ in range(40):
+def _subsample(posterior: "LogisticPosterior", stride: int) -> "LogisticPosterior":
+    """Keep one row in `stride`, and weaken the prior in proportion."""
+    parts = posterior.data.rows(slice(None, None, stride))
+    data = Data(*(part.copy(order="F") for part in parts))
+    return replace(posterior, data=data, penalty=posterior.penalty / np.sqrt(stride))
+
+
+def _bfgs(posterior: "LogisticPosterior", beta: Array, H: Array) -> Array:
+    """Take quasi-Newton steps, which need no further Hessian, for as long as they help."""
+    axes = cholesky(invert(H)).T
+    gradient = axes @ posterior.gradient(beta)
+    for _ in range(MOST_STEPS):
         step = gradient @ axes
-        if np.abs(step @ watched).max() < TOLERANCE:
-            return gamma + step
-        fresh = axes @ _gradient(problem, gamma + step)
-        if not fresh @ fresh < gradient @ gradient:
+        # The columns have spread near 1, so the log odds move by about the length of the step.
+        if np.linalg.norm(step) < TOLERANCE:
+            return beta + step
+        after = axes @ posterior.gradient(beta + step)
+        if not after @ after < gradient @ gradient:
             break
-        gamma, fall = gamma + step, gradient - fresh
-        # Oren and Luenberger's scaling, since V may be far smaller than where cov was taken.
-        scale = np.sqrt(gradient @ fall / (fall @ fall))
+        beta = beta + step
+        # Oren and Luenberger's scaling, since V may be far smaller than where H was taken.
+        change = gradient - after
+        scale = np.sqrt(gradient @ change / (change @ change))
         axes, gradient = bfgs_update(
-            scale * axes, gradient / scale, scale * gradient, scale * fresh
+            scale * axes, gradient / scale, scale * gradient, scale * after
         )
-    return gamma
-
-
-def _gradient(problem: Regression, gamma: Array) -> Array:
-    """Return the gradient as X'(y - m p), which is quick, but loses digits where p is near 1."""
-    total = -(problem.penalty @ gamma) @ problem.penalty
-    for block in problem.blocks():
-        expected = (block.successes + block.failures) / (1 + np.exp(-gamma @ block.columns))
-        total += block.columns @ (block.successes - expected)
-    return total
+    return beta
