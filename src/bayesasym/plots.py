@@ -5,16 +5,18 @@ which colour-blind readers can tell apart, each with its own dashes.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import matplotlib.pyplot as plt
 import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
+from matplotlib.typing import LineStyleType
+from numpy.typing import ArrayLike
 
-from bayesasym._validation import as_bounds, as_level
-from bayesasym.distances import HasDensity
+from bayesasym._quadrature.trimmed import HasDensity
+from bayesasym._validation import Array, Bounds, as_bounds, as_level
 from bayesasym.joint.grid import GridPosterior
 from bayesasym.normal.fit import Fit
 from bayesasym.tables import slope
@@ -24,12 +26,28 @@ __all__ = ["COLOURS", "EXACT", "GUIDE", "compare", "contours", "panels", "rates"
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 EXACT: dict[str, Any] = {"color": "black", "linestyle": "-", "linewidth": 2.0}
 GUIDE: dict[str, Any] = {"color": "0.5", "linestyle": "-", "linewidth": 0.8, "zorder": 1}
-_DASHES: list[Any] = ["--", "-.", ":", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (2, 2))]
+_DASHES: list[LineStyleType] = ["--", "-.", ":", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (2, 2))]
 _MARKERS = "os^Dvp"
 
 
+class HasQuantiles(HasDensity, Protocol):
+    """A law whose quantiles say where to draw it."""
+
+    def ppf(self, q: ArrayLike, /) -> Array:
+        """Return the point with probability `q` below it."""
+
+
 def use_style() -> None:
-    """Set Matplotlib's defaults to the book's."""
+    """Set Matplotlib's defaults to the book's.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> with plt.rc_context():  # leave this out to keep the style for a whole notebook
+    ...     ba.plots.use_style()
+    ...     print(plt.rcParams["figure.dpi"])
+    110.0
+    """
     style: dict[Any, Any] = {
         "axes.prop_cycle": cycler(color=COLOURS, linestyle=_DASHES),
         "axes.spines.right": False,
@@ -49,39 +67,61 @@ def use_style() -> None:
 
 
 def panels(count: int, height: float = 3.2, **options: Any) -> Any:
-    """Return a row of axes, in a new figure as wide as the page."""
+    """Return a row of axes, in a new figure as wide as the page.
+
+    Parameters
+    ----------
+    count : int
+        The number of panels.
+    height : float
+        The height of the figure, in inches.
+    **options
+        Passed to ``plt.subplots``, such as ``sharey``.
+
+    Returns
+    -------
+    ndarray of Axes
+        Or the one `Axes`, if `count` is 1.
+
+    Examples
+    --------
+    >>> left, right = ba.plots.panels(2, sharey=True)
+    """
     return plt.subplots(1, count, figsize=(7.2, height), **options)[1]
 
 
 def compare(
-    exact: Any,
+    exact: HasQuantiles,
     approximations: HasDensity | Mapping[str, HasDensity],
-    span: Any = None,
+    span: Bounds | None = None,
     ax: Axes | None = None,
     legend: bool = True,
-    **settings: Any,
+    **settings: object,
 ) -> None:
     """Draw an exact density with one approximation, or with several by name.
 
     Parameters
     ----------
     exact : Posterior, or anything with ``pdf`` and ``ppf``
+        Drawn in black, and shaded.
     approximations : anything with ``pdf``, or a mapping from labels to such things
+        Drawn in colour, and dashed.
     span : pair of numbers, optional
         The range to draw. By default it holds nearly all of the exact probability.
     ax : Axes, optional
+        Where to draw. By default a new figure is made.
     legend : bool
+        Whether to add a legend.
     **settings
         Passed to ``ax.set``, such as ``xlabel`` or ``title``.
+
+    Examples
+    --------
+    >>> post = ba.Posterior(ba.models.Linkage(), ba.priors.Uniform(), *ba.datasets.linkage())
+    >>> ba.plots.compare(post, {"normal": ba.expand(post, order=0)}, title="linkage")
     """
     ax = ax or plt.subplots()[1]
-    if span is None:
-        lower, first, third, upper = exact.ppf([0.001, 0.25, 0.75, 0.999])
-        middle = third - first
-        span = (
-            max(lower, first - 5 * middle) - middle / 2,
-            min(upper, third + 5 * middle) + middle / 2,
-        )
+    span = _central_span(exact) if span is None else span
     points = np.linspace(*as_bounds(span, "span"), 500)
     heights = exact.pdf(points)
     ax.fill_between(points, heights, color="0.92", linewidth=0)
@@ -100,31 +140,50 @@ def contours(
     levels: Sequence[float] = (0.5, 0.9, 0.99),
     ax: Axes | None = None,
     legend: bool = True,
-    **settings: Any,
+    **settings: object,
 ) -> None:
     """Draw a two-parameter posterior's contours with the ellipses of its normal fit.
 
-    Each contour and each ellipse encloses one of the probabilities in `levels`. The other
-    arguments are those of `compare`.
+    Parameters
+    ----------
+    fit : Fit
+        From `laplace` or `logistic`, with two parameters.
+    levels : sequence of float
+        The probability that each contour, and each ellipse, encloses.
+    ax : Axes, optional
+        Where to draw. By default a new figure is made.
+    legend : bool
+        Whether to add a legend.
+    **settings
+        Passed to ``ax.set``, such as ``xlabel`` or ``title``.
+
+    Raises
+    ------
+    ValueError
+        If the fit has not two parameters, or `GridPosterior` cannot integrate its posterior.
+
+    Examples
+    --------
+    >>> fit = ba.logistic(*ba.datasets.bioassay())
+    >>> ba.plots.contours(fit, levels=[0.5, 0.95], ylabel="slope")
     """
     grid = GridPosterior(fit)
     ax = ax or plt.subplots()[1]
     heights = sorted(np.log(grid.level(level)) for level in levels)
-    surface = np.log(grid.density + 1e-300)
-    lines = ax.contour(*grid.points, surface, heights, colors="black", linestyles="-")
-    for path in lines.get_paths():  # unseen copies, which the legend knows to avoid
-        ax.plot(*np.transpose(path.vertices), alpha=0, **EXACT)
-    angles = np.linspace(0, 2 * np.pi, 200)
-    drawn = [path.vertices for path in lines.get_paths()]
-    for level in levels:
-        radius = np.sqrt(-2 * np.log1p(-as_level(level)))
-        drawn.append(
-            fit.mode + radius * np.column_stack([np.cos(angles), np.sin(angles)]) @ fit.root.T
-        )
-        ax.plot(*np.transpose(drawn[-1]), **_look(0))
+    log_density = np.log(grid.density + 1e-300)  # finite even outside the support
+    lines = ax.contour(*grid.points, log_density, heights, colors="black", linestyles="-")
+    exact = [np.asarray(path.vertices) for path in lines.get_paths()]
+    for curve in exact:  # unseen copies, which the legend knows to avoid
+        ax.plot(*curve.T, alpha=0, **EXACT)
+    ellipses = [_ellipse(fit, level) for level in levels]
+    for curve in ellipses:
+        ax.plot(*curve.T, **_look(0))
     ax.plot(*fit.mode, "o", color=COLOURS[0])
-    low, high = np.vstack(drawn).min(axis=0), np.vstack(drawn).max(axis=0)
-    xlim, ylim = np.transpose([low - (high - low) / 15, high + (high - low) / 15])
+
+    drawn = np.vstack(exact + ellipses)
+    margin = np.ptp(drawn, axis=0) / 15
+    xlim, ylim = np.transpose([drawn.min(axis=0) - margin, drawn.max(axis=0) + margin])
+    # A column's name is plain text, but a label that the reader passes may hold TeX.
     ax.set_xlabel(fit.names[0], parse_math=False)
     ax.set_ylabel(fit.names[1], parse_math=False)
     for name in {"xlabel", "ylabel"} & set(settings):
@@ -137,15 +196,35 @@ def contours(
 
 
 def rates(
-    sizes: Any,
-    errors: Mapping[str, Any],
+    sizes: ArrayLike,
+    errors: Mapping[str, ArrayLike],
     ax: Axes | None = None,
     slopes: bool = True,
-    **settings: Any,
+    **settings: object,
 ) -> None:
     """Draw the size of each named error against n on log axes, with its slope in the legend.
 
-    The slope is fitted to the last half of the points. `settings` go to ``ax.set``.
+    Parameters
+    ----------
+    sizes : array_like
+        The sample sizes.
+    errors : mapping
+        A label for each line, and its error at each size.
+    ax : Axes, optional
+        Where to draw. By default a new figure is made.
+    slopes : bool
+        Whether to give the slopes, which are fitted to the last half of the points.
+    **settings
+        Passed to ``ax.set``, such as ``xlabel`` or ``title``.
+
+    Raises
+    ------
+    ValueError
+        If a slope cannot be fitted, as when an error is zero.
+
+    Examples
+    --------
+    >>> ba.plots.rates([10, 100, 1000], {"mode": [2e-2, 2e-3, 2e-4]})
     """
     ax = ax or plt.subplots()[1]
     sizes = np.asarray(sizes)
@@ -158,6 +237,21 @@ def rates(
     ax.xaxis.set_minor_locator(NullLocator())
     ax.set(**{"xlabel": "sample size $n$", "ylabel": "error", **settings})
     ax.legend()
+
+
+def _central_span(law: HasQuantiles) -> Bounds:
+    """Cover 99.8% of the law with a margin, but cut off a heavy tail that would dwarf the peak."""
+    lower, first_quartile, third_quartile, upper = law.ppf([0.001, 0.25, 0.75, 0.999])
+    spread = third_quartile - first_quartile
+    lower, upper = max(lower, first_quartile - 5 * spread), min(upper, third_quartile + 5 * spread)
+    return lower - spread / 2, upper + spread / 2
+
+
+def _ellipse(fit: Fit, level: float) -> Array:
+    """Return points on the ellipse that holds probability `level` of the normal approximation."""
+    radius = np.sqrt(-2 * np.log1p(-as_level(level)))  # chi-squared with 2 degrees of freedom
+    angles = np.linspace(0, 2 * np.pi, 200)
+    return fit.mode + radius * np.column_stack([np.cos(angles), np.sin(angles)]) @ fit.root.T
 
 
 def _look(i: int) -> dict[str, Any]:

@@ -5,22 +5,17 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from html import escape
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from bayesasym._markdown import markdown_table
 from bayesasym._validation import as_vector, check_same_index, require
 
 __all__ = ["Table", "expect_error", "slope"]
 
 DEFAULT_FORMAT = "#.4g"
-# Pandoc's rule for dollars, under which "$5 to $10" is text.
-_TEX = r"(?<!\\)\$(?=\S)(?:\\.|[^\\$])+(?<=\S)\$(?!\d)"
-# Stars mark emphasis only around whole words, so "age*dose*sex" is text.
-_EMPHASIS = r"(?<![\w*\\])(?P<stars>\*{1,3})(?=[^\s*])(?P<words>[^*]*[^\s*])(?P=stars)(?![\w*])"
-_MARKUP = re.compile(rf"(?P<tex>{_TEX})|{_EMPHASIS}|[\\`*_\[\]<|&$~@]")
-# TeX's names for the characters that would open an HTML tag or end a cell.
-_TEX_NAMES = {"<": r"\lt ", "|": r"\vert ", r"\|": r"\Vert "}
+PAGE_WIDTH = 72  # characters of output that fit across the book's page
 
 
 class Table:
@@ -35,9 +30,14 @@ class Table:
     formats : str or mapping
         How to format floats: one specification for all, or one for each heading.
 
+    Raises
+    ------
+    ValueError
+        If the columns differ in length or in their pandas labels, or a format is not for floats.
+
     Examples
     --------
-    >>> Table({"n": [10, 1000], "error": [0.123456, 0.0012346]})
+    >>> ba.Table({"n": [10, 1000], "error": [0.123456, 0.0012346]})
        n     error
       10    0.1235
     1000  0.001235
@@ -58,7 +58,33 @@ class Table:
         rows: Iterable[Iterable[object]],
         formats: str | Mapping[str, str] = DEFAULT_FORMAT,
     ) -> "Table":
-        """Build a table from its headings and its rows. A heading may be repeated."""
+        """Build a table from its headings and its rows. A heading may be repeated.
+
+        Parameters
+        ----------
+        headings : iterable of str
+            A heading for each column.
+        rows : iterable of iterables
+            The entries of each row, one for each heading.
+        formats : str or mapping
+            As for `Table`.
+
+        Returns
+        -------
+        Table
+
+        Raises
+        ------
+        ValueError
+            If a row has the wrong length, or a format is not for floats.
+
+        Examples
+        --------
+        >>> ba.Table.from_rows(["n", "error"], [(10, 0.5), (100, 0.05)], ".2f")
+          n  error
+         10   0.50
+        100   0.05
+        """
         head, body = list(headings), [list(row) for row in rows]
         for i, row in enumerate(body):
             if len(row) != len(head):
@@ -74,18 +100,19 @@ class Table:
 
     def html(self) -> str:
         """Return the table as HTML in which every entry is plain text, never markup or TeX."""
-        head, *body = (
-            "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
-            for tag, row in zip(["th"] + ["td"] * len(self.rows), self.rows, strict=False)
-        )
+        head = _html_row(self.rows[0], "th")
+        body = "".join(_html_row(row, "td") for row in self.rows[1:])
         return (
             '<table class="dataframe tex2jax_ignore mathjax_ignore">'
-            f"<thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
+            f"<thead>{head}</thead><tbody>{body}</tbody></table>"
         )
 
     def _repr_markdown_(self) -> str:
-        head, *body = ("| " + " | ".join(map(_markdown, row)) + " |" for row in self.rows)
-        return "\n".join([head, "|--:" * len(self.rows[0]) + "|", *body])
+        return markdown_table(self.rows)
+
+
+def _html_row(cells: Iterable[str], tag: str) -> str:
+    return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
 
 def _text_rows(
@@ -120,68 +147,68 @@ def _cell(entry: object, specification: str, heading: str) -> str:
         ) from error
 
 
-def _markdown(cell: str) -> str:
-    if re.fullmatch(r"-?[\d.]+e[+-]\d+", cell):
-        return f"${_power_of_ten(cell)}$"
-    if re.fullmatch(r"-[\d.]+", cell):
-        return cell.replace("-", "\N{MINUS SIGN}")
-    return _MARKUP.sub(_escape, " ".join(cell.splitlines()))
-
-
-def _escape(match: re.Match[str]) -> str:
-    """Keep TeX and emphasis, and put a backslash before any other mark that Markdown reads."""
-    if match["tex"]:
-        tex = re.sub(r"\\[\\|]|[<|]", lambda mark: _TEX_NAMES.get(mark[0], mark[0]), match["tex"])
-        return tex[:-1].rstrip() + "$"
-    if match["stars"]:
-        return match["stars"] + _MARKUP.sub(_escape, match["words"]) + match["stars"]
-    return "\\" + match[0]
-
-
-def _power_of_ten(text: str) -> str:
-    mantissa, exponent = text.split("e")
-    return rf"{mantissa.removesuffix('.')}{{\times}}10^{{{int(exponent)}}}"
-
-
 @contextmanager
 def expect_error() -> Iterator[None]:
     """Print the `ValueError` that a block raises, and carry on. It is an error if none comes.
 
+    Raises
+    ------
+    AssertionError
+        If the block raises nothing.
+
     Examples
     --------
-    >>> with expect_error():
-    ...     slope([1, 2], [0.5, 0])
+    >>> with ba.expect_error():
+    ...     ba.slope([1, 2], [0.5, 0])
     ValueError: errors must be non-zero, but errors[1] is 0.0.
     """
     try:
         yield
     except ValueError as error:
-        print(textwrap.fill(f"{type(error).__name__}: {error}", 72))
+        print(textwrap.fill(f"{type(error).__name__}: {error}", PAGE_WIDTH))
     else:
         raise AssertionError("The block raised no error.")
 
 
-def slope(sizes: Any, errors: Any) -> float:
+def slope(sizes: ArrayLike, errors: ArrayLike) -> float:
     """Return the least-squares slope of the log of each error's size against log n.
+
+    Parameters
+    ----------
+    sizes : array_like
+        Sample sizes, of which at least two differ.
+    errors : array_like
+        The error at each size. Its sign is ignored.
+
+    Returns
+    -------
+    float
+        The power of n that the errors follow.
+
+    Raises
+    ------
+    ValueError
+        If a size is not positive, an error is zero, or the lengths differ.
 
     Examples
     --------
-    >>> round(slope([10, 100, 1000], [3e-2, 3e-4, 3e-6]), 6)
+    >>> round(ba.slope([10, 100, 1000], [3e-2, 3e-4, 3e-6]), 6)
     -2.0
     """
     check_same_index(sizes=sizes, errors=errors)
-    across, up = as_vector(sizes, "sizes"), as_vector(errors, "errors")
-    require(across > 0, across, "sizes", "be positive", source=sizes)
-    require(up != 0, up, "errors", "be non-zero", source=errors)
-    if across.size != up.size or np.ptp(across) == 0:
+    n, error = as_vector(sizes, "sizes"), as_vector(errors, "errors")
+    require(n > 0, n, "sizes", "be positive", source=sizes)
+    require(error != 0, error, "errors", "be non-zero", source=errors)
+    if n.size != error.size or np.ptp(n) == 0:
         raise ValueError("sizes and errors must be equally long, with two different sizes or more.")
-    return float(np.polyfit(np.log(across), np.log(np.abs(up)), 1)[0])
+    return float(np.polyfit(np.log(n), np.log(np.abs(error)), 1)[0])
 
 
 def to_precision(value: float, sd: float) -> str:
     """Write a value to the fourth significant digit of its standard deviation."""
+    # The factor shows an s.d. of 0.9999999 as it would show 1.
     places = 3 - int(np.floor(np.log10(sd * (1 + 1e-6))))
-    if -3 <= places <= 8:
+    if -3 <= places <= 8:  # beyond these, an exponent is easier to read than the zeros
         return f"{round(value, places):z.{max(places, 0)}f}"
     digits = places + int(np.floor(np.log10(max(abs(value), sd))))
-    return f"{value:.{min(max(digits, 0), 16)}e}"
+    return f"{value:.{min(max(digits, 0), 16)}e}"  # a float has only 17 digits

@@ -6,19 +6,29 @@ a circle again (vonmises, which is taken on the one turn about its centre).
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import stats
 
 from bayesasym._floats import first_true
-from bayesasym._validation import EPS, Array
+from bayesasym._validation import EPS, Array, Mask
 from bayesasym.errors import ApproximationError
 
 FARTHEST = 1e150  # its square, which many densities take, is still a float
 NEAREST = 1e-280  # SciPy's beta.pdf raises nearer to a pole than this
 NEGLIGIBLE = 1e-7  # a probability; SciPy integrates some of its cdfs only to about 1e-8
+TAIL = 0.01  # a cdf that stops with more than this to come has failed in the body of its law
+
+
+class HasDensity(Protocol):
+    """Anything with a vectorised density and distribution function."""
+
+    def pdf(self, t: Array, /) -> Array:
+        """Return the density."""
+
+    def cdf(self, t: Array, /) -> Array:
+        """Return the distribution function."""
 
 
 def is_scipy(law: object) -> bool:
@@ -29,9 +39,10 @@ def is_scipy(law: object) -> bool:
 class Trimmed:
     """The distribution `law`, with density 0 outside (`lower`, `upper`)."""
 
-    def __init__(self, law: Any, name: str) -> None:
+    def __init__(self, law: HasDensity, name: str) -> None:
         self.law, self.name = law, name
-        quantile = law.ppf if hasattr(law, "ppf") else law.icdf
+        # SciPy's newer distributions call it icdf.
+        quantile = getattr(law, "ppf" if hasattr(law, "ppf") else "icdf")
         self.median = quantile(0.5)
         if np.ndim(self.median):
             raise ValueError(f"{name} must be one distribution, but its parameters are arrays.")
@@ -63,7 +74,7 @@ class Trimmed:
                 continue
             (remaining,) = _tail(self.cdf, last, side)
             # A tail, unlike the body, may be lumped at a point that the other law never reaches.
-            if remaining < 0.01 and min(remaining, *_tail(other_cdf, last, side)) < NEGLIGIBLE:
+            if remaining < TAIL and min(remaining, *_tail(other_cdf, last, side)) < NEGLIGIBLE:
                 continue
             # At a pole like t^(a - 1), the last float holds density x width / a. Allow a = 1e-6.
             if not remaining < 1e6 * self.pdf(last) * np.spacing(abs(last)):
@@ -84,7 +95,7 @@ class Trimmed:
             masses = np.append(masses, _tail(self.law.cdf, self.median + side * fresh, side))
         last = np.argmin(falling)
 
-        def has_ended(outward: Array) -> NDArray[np.bool_]:
+        def has_ended(outward: Array) -> Mask:
             return ~_is_falling(_tail(self.law.cdf, side * outward, side), masses[last])
 
         bracket = side * self.median + distances[last : last + 2]
@@ -95,5 +106,5 @@ def _tail(cdf: Callable[[Array], Array], t: Array, side: int) -> Array:
     return cdf(t) if side < 0 else 1 - cdf(t)
 
 
-def _is_falling(mass: Array, previous: Array) -> NDArray[np.bool_]:
+def _is_falling(mass: Array, previous: Array) -> Mask:
     return (mass > EPS) & (mass <= previous)

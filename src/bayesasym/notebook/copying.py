@@ -4,13 +4,24 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 from uuid import uuid4
 
 # A wheel carries the sources inside the package. A checkout has them at its root.
 _PACKED = Path(__file__).parents[1] / "sources"
 SOURCES = _PACKED if _PACKED.is_dir() else Path(__file__).parents[3]
 KINDS = {".ipynb", ".md", ".bib", ".csv", ".css", ".py", ".sty"}
+
+
+class Cell(TypedDict, total=False):
+    """A cell of a notebook, as JSON stores it."""
+
+    cell_type: str
+    execution_count: int | None
+    id: str
+    metadata: dict[str, object]
+    outputs: list[object]
+    source: list[str]
 
 
 def copy_book(folder: Path, solutions: bool = True) -> list[Path]:
@@ -61,26 +72,36 @@ def _files(solutions: bool) -> Iterator[tuple[Path, bytes]]:
     for path in (SOURCES / "_config.yml", SOURCES / "_toc.yml", *in_book):
         name, content = path.relative_to(SOURCES), path.read_bytes()
         if path.suffix == ".ipynb" and not solutions:
-            notebook = without_solutions(json.loads(content))
+            notebook = json.loads(content)
+            notebook["cells"] = without_solutions(notebook["cells"])
             content = (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
         if ".ipynb_checkpoints" not in name.parts:
             yield name, content
 
 
-def without_solutions(notebook: dict[str, Any]) -> dict[str, Any]:
+def without_solutions(cells: list[Cell]) -> list[Cell]:
     """Replace each solution, from its opening cell to its closing one, by two empty cells."""
-    cells, inside = [], False
-    for cell in notebook["cells"]:
+    kept, inside = [], False
+    for cell in cells:
         source = "".join(cell["source"])
         if "{solution-start}" in source:
-            empty: dict[str, Any] = {"metadata": {}, "source": []}
-            code: dict[str, Any] = {"cell_type": "code", "execution_count": None, "outputs": []}
-            cells += [
-                {"cell_type": "markdown", "id": f"{cell['id']}-words", **empty},
-                {**code, "id": f"{cell['id']}-code", **empty},
-            ]
+            kept += _empty_cells(cell["id"])
             inside = True
         if not inside:
-            cells.append(cell)
-        inside = inside and "{solution-end}" not in source
-    return {**notebook, "cells": cells}
+            kept.append(cell)
+        if "{solution-end}" in source:
+            inside = False
+    return kept
+
+
+def _empty_cells(name: str) -> list[Cell]:
+    words = Cell(cell_type="markdown", id=f"{name}-words", metadata={}, source=[])
+    code = Cell(
+        cell_type="code",
+        execution_count=None,
+        outputs=[],
+        id=f"{name}-code",
+        metadata={},
+        source=[],
+    )
+    return [words, code]

@@ -4,14 +4,15 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable
 from html import escape
 from io import BytesIO
-from typing import Any
+from typing import TypeVar
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-MOST_FRAMES = 100
+MOST_FRAMES = 100  # each is a picture stored in the notebook
+Value = TypeVar("Value")
 
 _SHOW_FRAME = (
     "const box = this.closest('.bayesasym-slider'), frames = box.querySelectorAll('img');"
@@ -24,7 +25,7 @@ _SHOW_FRAME = (
 class Slider:
     """Call ``draw(value)`` for each value, and show the figures under one slider.
 
-    Where HTML cannot be shown, as in the PDF, the starting frame stands as a still.
+    Where HTML cannot be shown, as in the PDF, the starting frame is shown as a still.
 
     Parameters
     ----------
@@ -39,12 +40,25 @@ class Slider:
         A description of the figure, for readers who cannot see it.
     start : int
         The position of the frame that is shown first.
+
+    Raises
+    ------
+    ValueError
+        If there are no values or too many, if `start` picks none, or if `draw` leaves no figure.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> def draw(slope):
+    ...     plt.plot([0, 1], [0, slope])
+    >>> ba.Slider(draw, [1, 2, 3], "slope", alt="A line that grows steeper.")
+    <Slider over slope: 1, 2, 3>
     """
 
     def __init__(
         self,
-        draw: Callable[[Any], Any],
-        values: Iterable[Any],
+        draw: Callable[[Value], object],
+        values: Iterable[Value],
         label: str,
         alt: str,
         start: int = 0,
@@ -84,7 +98,7 @@ class Slider:
         )
 
 
-def _render(draw: Callable[[Any], Any], value: Any) -> bytes:
+def _render(draw: Callable[[Value], object], value: Value) -> bytes:
     """Return the frame as a PNG, and leave open just the figures that were open before."""
     already_open = set(plt.get_fignums())
     try:

@@ -1,0 +1,184 @@
+"""The support of a log density, with the points at which the function is not smooth."""
+
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesasym._floats import LARGEST
+from bayesasym._quadrature.log_density import LogDensity
+from bayesasym._symbolic.expressions import x
+from bayesasym._symbolic.switches import linear_root, may_jump, singularities, switches, zeros
+from bayesasym._validation import Array, Bounds
+
+Mask = NDArray[np.bool_]
+Integers = NDArray[np.intp]
+FINEST = 1024  # an interval this many floats wide is not divided again
+MOST_ENDS = 8  # singular points that are examined even where the density around them is negligible
+# Powers of 2 for distances from an end: many to see how far floats can be trusted, few to search.
+_MANY = np.array([0, 2, 4, 7, 10, 14, 19, 25, 32, 42, 60, 90, 140, 220, 340, 490])
+_FEW = np.array([0, 3, 7, 16, 50])
+
+
+class Domain:
+    """Where a log density is to be integrated, and the points that an interval must not straddle.
+
+    Attributes
+    ----------
+    breaks
+        Where the function may jump, have a corner or be singular.
+    ends
+        The ends of the support, and the singular points that every sample shares.
+    anchors
+        The points towards which intervals are divided geometrically.
+    """
+
+    def __init__(self, log_density: LogDensity) -> None:
+        self.log_density, self.support = log_density, log_density.support
+        support = self.support
+        formulas, data = (log_density.summed, log_density.rest), log_density.data
+        singular = frozenset().union(*map(singularities, formulas))
+        # Solving any other for every observation is costly, and the search closes in on it anyway.
+        by_datum = frozenset(f for f in singular if f.has(x) and linear_root(f) is not None)
+        shared = zeros(frozenset(f for f in singular if len(f.free_symbols) == 1), support).points
+        corners = zeros(frozenset().union(*map(switches, formulas)), support, data)
+        self.singular = _union(shared, zeros(by_datum, support, data).points)
+        self.breaks, self.reach = _union(self.singular, corners.points), corners.reach
+        self.ends = _union(np.array(support), shared[np.argsort(np.abs(shared))[:MOST_ENDS]])
+        self.anchors = _union(self.singular, self.ends[np.isfinite(self.ends)])
+        self.continuous = not any(map(may_jump, formulas))
+
+    def pieces(self, guesses: Array | None = None) -> list[Array]:
+        """Return a row of points for each stretch between two ends, as far as floats can follow.
+
+        What lies beyond the first and the last point of each row is a tail.
+        """
+        function, rows = self.log_density, []
+        if guesses is None:  # they save a few rounds if theta is a location
+            guesses = function.typical()
+        for ends in pairwise(self.ends.tolist()):
+            points = _ladder(ends, fine=True)
+            heights, noise = function.rough(points), function.noise(points)
+            # Far from 1, a value that is not finite comes from overflow and not from a zero.
+            ordinary = ~(np.abs(np.log2(np.abs(points))) > 50) | (points == 0)
+            # Past an error of 0.01, a value is kept only for its size, and must have nine digits.
+            trusted = np.where(
+                np.isfinite(heights), noise < 0.01 + 1e-9 * np.abs(heights), ordinary
+            )
+            if trusted.any():
+                first, last = points[trusted][[0, -1]]
+                points = _union(_ladder(ends, fine=False), np.append(guesses, [first, last]))
+                rows.append(points[(points >= first) & (points <= last)])
+        return rows
+
+    def tail_ends(self, pieces: list[Array]) -> tuple[Array, Array]:
+        """Return where each tail of the `pieces` starts, and the end that it runs to."""
+        starts = np.array([(points[0], points[-1]) for points in pieces]).ravel()
+        return starts, self.ends[self.ends.searchsorted(starts) - 1 + np.arange(starts.size) % 2]
+
+    def smooth(self, left: Array, right: Array) -> Mask:
+        """Say which intervals have no break inside."""
+        if not self.breaks.size:
+            return np.ones(left.size, bool)
+        inside = self.breaks.searchsorted(right) - self.breaks.searchsorted(left, "right")
+        return (inside <= 0) & (np.maximum(-left, right) <= self.reach)
+
+    def inner(self, left: Array, right: Array) -> tuple[Array, Array]:
+        """Move each end that is a break just inside, so that it gives the one-sided limit."""
+        if not self.breaks.size:
+            return left, right
+        # A break's place is uncertain by a few floats, in theta or in the formula's larger terms.
+        width = right - left
+        left_step, right_step = (
+            np.minimum(4 * np.spacing(size) + 1e-13 * np.minimum(size, width), width / 4)
+            * among(end, self.breaks)
+            for end, size in ((left, np.abs(left)), (right, np.abs(right)))
+        )
+        return left + left_step, right - right_step
+
+    def divide(self, left: Array, right: Array, parts: Integers) -> tuple[Array, Array, Integers]:
+        """Cut each interval into parts, and return their ends and the interval of each.
+
+        The cuts are at breaks if there are any inside. Otherwise they are even, or geometric if
+        one end is far nearer than the other to an anchor or to 0.
+        """
+        if self.breaks.size:
+            first = self.breaks.searchsorted(left, "right")
+            inside = self.breaks.searchsorted(right) - first
+            parts = np.where(inside > 0, np.minimum(inside + 1, 16), parts)
+        parent = np.repeat(np.arange(left.size), parts)
+        last = np.cumsum(parts) - 1
+        position = np.arange(parent.size) - (last - parts + 1)[parent]
+        share = position / parts[parent]
+        cuts = left[parent] + (right - left)[parent] * share
+        anchor, start, ratio = self._distances(left, right)
+        if (wide := (ratio > 8) | (ratio < 1 / 8)).any():
+            cuts = np.where(
+                wide[parent], anchor[parent] + start[parent] * ratio[parent] ** share, cuts
+            )
+        if self.breaks.size:
+            chosen = first[parent] + position * (inside[parent] + 1) // parts[parent] - 1
+            cuts = np.where(inside[parent] > 0, self.breaks.take(chosen, mode="clip"), cuts)
+        cuts[last - parts + 1] = left
+        ends = np.append(cuts[1:], 0.0)
+        ends[last] = right
+        return cuts, ends, parent
+
+    def _distances(self, left: Array, right: Array) -> tuple[Array, Array, Array]:
+        """Return the nearest anchor, the left end's offset from it, and the right's over that."""
+        anchor = np.zeros(left.size)
+        start, stop = left, right
+        usable = left * np.sign(right) > 0
+        if self.anchors.size:
+            above = self.anchors.searchsorted((left + right) / 2)
+            gap = np.where(usable, np.minimum(np.abs(left), np.abs(right)), np.inf)
+            for point in self.anchors.take([above - 1, above], mode="clip"):
+                distance = np.maximum(left - point, point - right)
+                nearer = (distance >= 0) & (distance < gap)
+                anchor, gap = np.where(nearer, point, anchor), np.where(nearer, distance, gap)
+            usable, least = gap < np.inf, finest(anchor) / 2
+            start = np.where(left == anchor, least, left - anchor)
+            stop = np.where(right == anchor, -least, right - anchor)
+        return anchor, start, np.where(usable, stop / start, 1.0)
+
+
+def finest(points: Array) -> Array:
+    """Return the width of the narrowest interval that is divided at each point."""
+    return FINEST * np.spacing(np.abs(points)) + 1 / LARGEST
+
+
+def divisible(left: Array, right: Array) -> Mask:
+    """Say which intervals hold enough floats to be divided."""
+    return right - left > finest(np.maximum(-left, right))
+
+
+def among(points: Array, members: Array) -> Mask:
+    """Say which points are in a sorted array. It is `np.isin` without its overhead."""
+    if not members.size:
+        return np.zeros(points.shape, bool)
+    return members.take(members.searchsorted(points), mode="clip") == points
+
+
+def _union(first: Array, second: Array) -> Array:
+    return np.union1d(first, second) if first.size + second.size else first
+
+
+@lru_cache(maxsize=256)
+def _ladder(ends: Bounds, fine: bool) -> Array:
+    """Return points between two ends, at distances of every size from each."""
+    lower, upper = ends
+    powers = _MANY if fine else _FEW
+    outwards, points = 2.0**powers, [np.zeros(1)]
+    if np.isfinite(upper - lower):
+        outwards = outwards[:0]
+        points.append(np.linspace(lower, upper, 9))
+    for end, side in ((lower, 1), (upper, -1)):
+        if np.isfinite(end):
+            scale = min((upper - lower) / 8, 1)
+            steps = np.append(np.append(outwards, scale * 2.0**-powers), 0)
+            points.append(end + side * np.maximum(steps, finest(np.array(end))))
+        else:
+            points.append(-side * outwards)
+    found = np.unique(np.concatenate(points))
+    return found[(found > lower) & (found < upper)]

@@ -1,0 +1,108 @@
+"""Panels: intervals with the log density at the Chebyshev points of each."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from bayesasym._quadrature.domain import Domain, Mask
+from bayesasym._validation import EPS, Array
+from bayesasym.errors import ApproximationError
+
+DEGREE = 24
+NODES = chebyshev.chebpts2(DEGREE + 1)
+TO_VALUES = chebyshev.chebvander(NODES, DEGREE).T
+TO_COEFFICIENTS = np.linalg.inv(TO_VALUES)
+INTEGRATE = chebyshev.chebint(np.eye(DEGREE + 1), lbnd=-1).T
+INTEGRALS = INTEGRATE.sum(axis=1)
+WEIGHTS = TO_COEFFICIENTS @ INTEGRALS
+FALL = 6.0  # the fall in the log density that one panel's polynomial follows to full accuracy
+FEW_TERMS = 24  # with fewer terms than this, a new value costs less than interpolating old ones
+
+
+class Panels(NamedTuple):
+    """Intervals in order, the rounding error on each, and a row of log densities for each."""
+
+    left: Array
+    right: Array
+    noise: Array
+    heights: Array
+    cancels: Mask  # whether the rounding is far more than the size of the values explains
+
+    def select(self, chosen: Mask) -> "Panels":
+        """Keep some panels."""
+        return Panels._make(column[chosen] for column in self)
+
+    def joined(self, other: "Panels") -> "Panels":
+        """Return both sets of panels, in order."""
+        order = np.argsort(np.concatenate([self.left, other.left]))
+        return Panels(*(np.concatenate(pair)[order] for pair in zip(self, other, strict=True)))
+
+    def nodes(self) -> Array:
+        """Return a row of Chebyshev points for each panel."""
+        return _nodes(self.left, self.right)
+
+
+def evaluate(domain: Domain, left: Array, right: Array, precise: bool = False) -> Panels:
+    """Evaluate the log density on new panels, with mpmath if `precise` is set."""
+    function, nodes = domain.log_density, _nodes(left, right)
+    nodes[:, 0], nodes[:, -1] = domain.inner(left, right)
+    heights = function(nodes)
+    noise = function.noise(nodes[np.arange(left.size), heights.argmax(axis=1)])
+    if precise:
+        digits = 20 + int(np.log10(1 + np.fmax.reduce(noise) / EPS))
+        heights = function.precisely(nodes.ravel().tolist(), digits).reshape(nodes.shape)
+        noise = EPS * np.abs(heights.max(axis=1))
+    if not (heights < np.inf).all():
+        raise ApproximationError(
+            f"The log density is not a number at theta = {nodes[~(heights < np.inf)][0]:g}, "
+            "where the posterior may have mass. Check the parameter space, and look for a "
+            "step that overflows."
+        )
+    noise[~(noise < np.inf)] = 0
+    cancels = noise > 1e3 * EPS * (1 + np.abs(heights.max(axis=1)))
+    # Rounding moves the nodes of a narrow panel. If that matters, interpolate where they are.
+    actual = (nodes - left[:, None]) * (2 / (right - left))[:, None] - 1
+    fall = np.ptp(heights, axis=1)
+    error = np.abs(actual - NODES).max(axis=1) * fall
+    moved = (error > 4 * noise + 1e-12) & (fall < 1e4)  # a steeper panel will be divided anyway
+    if moved.any():
+        moved[moved] = (np.diff(nodes[moved]) > 0).all(axis=1)
+        top, basis = heights[moved, :1], chebyshev.chebvander(actual[moved], DEGREE)
+        coefficients = np.linalg.solve(basis, (heights[moved] - top)[..., None])[..., 0]
+        heights[moved] = coefficients @ TO_VALUES + top
+    noise += np.where(error <= 4 * noise + 1e-12, error / 16, 0)
+    return Panels(left, right, noise, heights, cancels)
+
+
+def subdivide(domain: Domain, panels: Panels, tolerance: Array) -> Panels:
+    """Divide panels. Where a polynomial already follows the log density, it gives the new values.
+
+    So a large sample's density, which is costly but nearly a parabola in logs, is evaluated at
+    only a few dozen points.
+    """
+    top = panels.heights.max(axis=1)
+    coefficients = (panels.heights - top[:, None]) @ TO_COEFFICIENTS
+    fall = top - panels.heights.min(axis=1)
+    error = np.abs(coefficients[:, -3:]).max(axis=1) + EPS * fall
+    costly = domain.log_density.terms > FEW_TERMS
+    known = costly & (error < tolerance + 4 * panels.noise)
+    parts = np.fmin(fall / FALL + 2.5, np.where(known, 128, 3 if costly else 8)).astype(np.intp)
+    left, right, parent = domain.divide(panels.left, panels.right, parts)
+    derived = known[parent]
+    if not derived.any():
+        return evaluate(domain, left, right)
+
+    of = parent[derived]
+    offsets = _nodes(left[derived] - panels.left[of], right[derived] - panels.left[of])
+    positions = offsets * (2 / (panels.right - panels.left))[of, None] - 1
+    heights = chebyshev.chebval(positions.T, coefficients[of].T, tensor=False).T + top[of, None]
+    noise = np.maximum(panels.noise, error / 4)[of]
+    found = Panels(left[derived], right[derived], noise, heights, panels.cancels[of])
+    return (
+        found if derived.all() else found.joined(evaluate(domain, left[~derived], right[~derived]))
+    )
+
+
+def _nodes(left: Array, right: Array) -> Array:
+    return left[:, None] + (right - left)[:, None] / 2 * (NODES + 1)

@@ -1,0 +1,168 @@
+"""Find where a density has its mass, by branch and bound.
+
+The support is cut into cells. Interval arithmetic on the formula bounds the log density, its
+slope and its curvature over each. A cell is set aside only if the bounds show that its mass is
+negligible, and is accepted only if they show that no narrow peak can hide in it. Every other cell
+is divided.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesasym._quadrature.domain import Domain, Mask, among, divisible
+from bayesasym._validation import Array
+from bayesasym.errors import ApproximationError
+
+# If curvature varies by less than this over the squared width, the log density is within 2 of
+# a parabola, and a bump too narrow for the quadrature's nodes holds under 1e-5 of the cell's mass.
+MILD = 32.0
+BROKEN = np.inf  # the roughness of a cell with a break inside it or a singular end
+UNKNOWN = 1e300  # the roughness of a cell whose curvature has no bound
+MOST_CELLS = 60_000
+MOST_AT_ONCE = 1000  # cells divided in one round, so that the highest are settled first
+PATIENCE = 4000  # cells that may be spent on bounds before smooth values are believed instead
+
+
+class Cells(NamedTuple):
+    """Intervals in order, and what is known of the log density on each."""
+
+    left: Array
+    right: Array
+    at_left: Array
+    at_right: Array
+    lower: Array  # bounds over the whole cell
+    upper: Array
+    roughness: Array  # the spread of the curvature times the squared width, or 0 if of one sign
+    concave: Array  # 1 if so
+    monotone: Array  # 1 if so
+
+    def select(self, chosen: Mask) -> "Cells":
+        """Keep some cells."""
+        return Cells(*np.array(self)[:, chosen])
+
+    def log_masses(self) -> tuple[Array, Array]:
+        """Return lower and upper bounds on the log of each cell's integral."""
+        log_width = np.log(self.right - self.left)
+        return self.lower + log_width, self.upper + log_width
+
+    def excess(self) -> Array:
+        """Return how far the log density may rise above its value at both ends."""
+        return self.upper - np.maximum(self.at_left, self.at_right)
+
+
+def first_cells(domain: Domain, pieces: list[Array]) -> Cells:
+    """Return the cells between the points of each piece."""
+    left = np.concatenate([np.zeros(0), *(points[:-1] for points in pieces)])
+    right = np.concatenate([np.zeros(0), *(points[1:] for points in pieces)])
+    return _bound(domain, left, right, _first_bins(domain))
+
+
+def refine(domain: Domain, cells: Cells, priority: Callable[[Cells], Array]) -> Cells:
+    """Divide each cell whose `priority` is above minus infinity, until none is or we give up."""
+    terms = domain.log_density.terms
+    # Where values are costly it pays to take more rounds, with fewer points in each.
+    bins, most_parts = _first_bins(domain), 32 if not terms else 16 if terms < 2000 else 6
+    for rounds in range(1000):
+        if cells.left.size > PATIENCE + 4 * terms:
+            cells = _believe_values(cells, priority(cells) > -np.inf)
+        rank = priority(cells)
+        chosen = (rank > -np.inf) & (divisible(cells.left, cells.right) | _has_break(domain, cells))
+        if not chosen.any() or cells.left.size > MOST_CELLS + 4 * terms:
+            break
+        if chosen.sum() > MOST_AT_ONCE:
+            chosen &= rank >= np.partition(rank[chosen], -MOST_AT_ONCE)[-MOST_AT_ONCE]
+        old = cells.select(chosen)
+        fall = old.upper - np.minimum(old.at_left, old.at_right)
+        needed = np.where(old.roughness > MILD, (old.roughness / MILD) ** 0.4, np.sqrt(fall / 4))
+        least = 4 if old.left.size < 4 else 2  # a round costs as much as a dozen cells
+        parts = np.maximum(np.fmin(needed + 1, most_parts), least).astype(np.intp)
+        left, right, _ = domain.divide(old.left, old.right, parts)
+        bins = min(2 * bins, max(terms, bins)) if rounds else bins
+        fresh = _bound(domain, left[left < right], right[left < right], bins)
+        table = np.concatenate([np.array(cells)[:, ~chosen], fresh], axis=1)
+        cells = Cells(*table[:, np.argsort(table[0])])
+    if not (np.maximum(cells.at_left, cells.at_right) > -np.inf).any():
+        raise ApproximationError(
+            "The likelihood times the prior is zero, undefined or lost in rounding at every "
+            "theta. Check that the data are possible under the model and the prior."
+        )
+    return cells
+
+
+def _first_bins(domain: Domain) -> int:
+    """Return a number of bins at which bounds cost less than values, however many the data."""
+    return max(16, int(domain.log_density.terms**0.5))
+
+
+def _has_break(domain: Domain, cells: Cells) -> Mask | bool:
+    if not domain.breaks.size:
+        return False
+    return domain.breaks.searchsorted(cells.right) > domain.breaks.searchsorted(cells.left, "right")
+
+
+def _bound(domain: Domain, left: Array, right: Array, bins: int) -> Cells:
+    """Evaluate at the ends of each cell, and bound the log density in three ways between them."""
+    start, stop = domain.inner(left, right)
+    at_left, at_right = _at_ends(domain, start, stop)
+    # Up to a thousand or so entries, a longer table costs no more.
+    bins = max(bins, 2 ** (1024 // (left.size + 1)).bit_length())
+    value, slope, curvature = domain.log_density.enclose(start, stop, bins)
+    width, smooth = stop - start, domain.smooth(left, right)
+    highest, lowest = np.maximum(at_left, at_right), np.minimum(at_left, at_right)
+    # NaN marks a bound that does not hold, which fmin and fmax then pass over.
+    usable = np.where(lowest > -np.inf, 1.001, np.nan)  # the margin covers rounding
+    run = width * (usable if domain.continuous else np.where(smooth, usable, np.nan))
+    squared = np.where(smooth, usable * width * width, np.nan)
+
+    # No steeper than the slope allows, from either end.
+    rise, drop = np.maximum(slope.upper, 0) * run, np.maximum(-slope.lower, 0) * run
+    by_slope = np.fmin(at_left + rise, at_right + drop)
+    monotone = np.minimum(rise, drop) == 0
+    # No higher than the most curved parabola through both ends.
+    arch, sag = np.maximum(-curvature.lower, 0) * squared, np.maximum(curvature.upper, 0) * squared
+    overshoot = np.maximum(arch / 2 - (highest - lowest), 0)
+    by_curvature = highest + overshoot * (overshoot / (2 * arch + 1e-300))
+
+    upper = np.fmin(np.fmin(by_slope, by_curvature), value.upper)
+    # With no bound at all, a cell is taken to be outside the support if both of its ends are.
+    upper = np.where(np.isnan(upper), np.where(highest > -np.inf, np.inf, -np.inf), upper)
+    lower = np.fmax(np.fmax(lowest - np.where(monotone, 0, sag / 8), value.lower), -np.inf)
+
+    spread = np.fmin((curvature.upper - curvature.lower) * squared, UNKNOWN)
+    roughness = np.where(np.minimum(arch, sag) == 0, 0, spread)
+    if domain.breaks.size:
+        singular = among(left, domain.singular) | among(right, domain.singular)
+        roughness[~smooth | singular] = BROKEN
+    upper, lower = np.maximum(upper, highest), np.minimum(lower, lowest)
+    return Cells(left, right, at_left, at_right, lower, upper, roughness, sag == 0, monotone)
+
+
+def _at_ends(domain: Domain, left: Array, right: Array) -> tuple[Array, Array]:
+    """Evaluate once at each end that two cells share. What is not finite counts as zero density."""
+    own = np.append(right[:-1] != left[1:], True)[: left.size]
+    heights = domain.log_density(np.concatenate([left, right[own]]))
+    heights[~(heights < np.inf)] = -np.inf
+    at_left, at_right = heights[: left.size], heights[1 : left.size + 1].copy()
+    at_right[own] = heights[left.size :]
+    return at_left, at_right
+
+
+def _believe_values(cells: Cells, unsettled: Mask) -> Cells:
+    """Accept each long run of unsettled cells whose values lie on a smooth curve.
+
+    When large terms cancel, bounds stay loose on every cell, however narrow. A hidden peak is
+    different: it leaves one cell unsettled among settled ones.
+    """
+    width = cells.right - cells.left
+    turn = np.abs(np.diff((cells.at_right - cells.at_left) / width))
+    bend = np.maximum(np.append(turn, 0), np.append(0, turn)) * width
+    plain = unsettled & (bend < 0.05) & (cells.roughness < BROKEN)  # above any trusted rounding
+    run = np.convolve(plain, np.ones(7), "same") == 7
+    believed = np.convolve(run, np.ones(7), "same") > 0
+    return cells._replace(
+        lower=np.where(believed, np.minimum(cells.at_left, cells.at_right) - bend, cells.lower),
+        upper=np.where(believed, np.maximum(cells.at_left, cells.at_right) + bend, cells.upper),
+        roughness=np.where(believed, 0, cells.roughness),
+    )

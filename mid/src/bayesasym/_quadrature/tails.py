@@ -1,0 +1,162 @@
+"""The mass between the last point that floats can follow and an end of the support.
+
+Let s be the number of factors of e by which the distance to the end has changed. Nearly every
+density times that distance falls exponentially in s, and the rate decides whether the posterior
+is proper and which moments it has. Any other is followed much further with mpmath.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import mpmath
+import numpy as np
+from scipy import interpolate
+
+from bayesasym._quadrature.log_density import LogDensity
+from bayesasym._validation import Array
+from bayesasym.errors import ApproximationError, ImproperPosteriorError
+
+FLAT = 1e-8  # a fall this small may be rounding, as may 1e-14 of the level, which is about s
+DOUBT = 1e-7  # the most that an extrapolation may leave uncertain, as a share of the whole
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The stretch from `start` to `end`. At each of `steps` in s, `levels` is the log density of s.
+
+    From the third last step on, the level is continued as a straight line.
+    """
+
+    start: float
+    end: float
+    steps: Array
+    levels: Array
+
+    def decays(self) -> tuple[float, float]:
+        """Return the rate at which the level falls over each of the last two steps."""
+        (s0, s1, s2), (l0, l1, l2) = self.steps[-3:].tolist(), self.levels[-3:].tolist()
+        return (l0 - l1) / (s1 - s0), (l1 - l2) / (s2 - s1)
+
+    def resolution(self) -> float:
+        """Return the least rate that can be told from none, over the last step."""
+        return float((FLAT + 1e-14 * self.steps[-1]) / (self.steps[-1] - self.steps[-2]))
+
+    @cached_property
+    def log_mass(self) -> float:
+        """The log of the tail's integral."""
+        return self.log_moment(0)[0]
+
+    def log_moment(self, power: int) -> tuple[float, float]:
+        """Return the log integral of (theta / start)^power, and the log of its uncertainty."""
+        first, second = (decay - power for decay in self.decays())
+        if not min(first, second) > self.resolution():
+            return np.inf, np.inf
+        last = self.levels[-3] + power * self.steps[-3] - np.log(first)
+        doubt = last + np.log(abs(second / first - 1))
+        if self.steps.size > 3:
+            last = np.logaddexp(last, self._log_curved_part(np.zeros(1), power)[0])
+        return float(last), float(doubt)
+
+    def share_beyond(self, points: Array) -> Array:
+        """Return the share of the tail's mass that lies between each point and `end`."""
+        if np.isfinite(self.end):
+            ratio = (points - self.end) / (self.start - self.end)
+        else:
+            ratio = 1 / np.maximum(points / self.start, 1)
+        ratio, decay = np.clip(ratio, 0, 1), self.decays()[0]
+        if self.steps.size == 3:
+            return ratio**decay
+        within = (ratio > 0) & (ratio < 1)
+        steps = -np.log(ratio[within])
+        line = self.levels[-3] - decay * np.maximum(steps - self.steps[-3], 0) - np.log(decay)
+        ratio[within] = np.exp(np.logaddexp(line, self._log_curved_part(steps, 0)) - self.log_mass)
+        return ratio
+
+    def _log_curved_part(self, firsts: Array, power: int) -> Array:
+        """Integrate a spline through the levels, from each of `firsts` to the third last step."""
+        curve = interpolate.make_interp_spline(self.steps, self.levels, min(7, self.steps.size - 1))
+        edges = np.maximum(self.steps[:-2], np.minimum(firsts, self.steps[-3])[:, None])
+        half = np.diff(edges)[..., None] / 2
+        nodes = edges[:, :-1, None] + half * (_NODES + 1)
+        terms = curve(nodes) + power * nodes + np.log(half * _WEIGHTS)
+        return np.logaddexp.reduce(np.logaddexp.reduce(terms, axis=2), axis=1)
+
+
+def fit_tails(log_density: LogDensity, starts: Array, ends: Array, log_total: float) -> list[Tail]:
+    """Fit each tail that is not empty, given a rough value of the log of the whole mass.
+
+    Raises `ImproperPosteriorError` if one has an infinite integral.
+    """
+    origins = np.where(np.isfinite(ends), ends, 0)[:, None]
+    # Beside a non-zero end the floats are sparse, so use the few that are nearer still.
+    ratios = np.where(origins, 1 / 16, np.where(ends, 1 / 16, 16)[:, None])
+    points = origins + (starts[:, None] - origins) * ratios ** np.arange(3)
+    log_distances = np.log(np.abs(points - origins))
+    levels, noise = log_density(points) + log_distances, log_density.noise(starts)
+    steps = (log_distances - log_distances[:, :1]) * np.where(np.isfinite(ends), -1, 1)[:, None]
+    # Where the points lie inside the start, the same line is carried outwards.
+    inwards = steps[:, 1] < 0
+    levels[inwards], steps[inwards] = 2 * levels[inwards, :1] - levels[inwards], -steps[inwards]
+
+    tails = []
+    for i in np.flatnonzero(np.isfinite(levels).all(axis=1)):
+        tail = Tail(float(starts[i]), float(ends[i]), steps[i], levels[i])
+        if not origins[i, 0] and _in_doubt(tail, noise[i], log_total):
+            tail = _follow(log_density, tail, cancels=noise[i] > 1e-12 * (1 + abs(levels[i, 0])))
+        elif levels[i, 0] < log_total - 700 and not noise[i] < 0.01:
+            continue  # rounding hides the rate, where the density is far below the least float
+        _check(tail, log_total)
+        tails.append(tail)
+    return tails
+
+
+def _in_doubt(tail: Tail, noise: float, log_total: float) -> bool:
+    """Say whether a straight line leaves the mass, or the existence of a moment, uncertain."""
+    first, second = tail.decays()
+    error = abs(second - first) + noise
+    if error < FLAT / 10 or max(first, second) < -1 - 4 * noise:
+        return False
+    # Beyond a rate of 2 both moments exist; the margin is for a rate that is still drifting.
+    if min(first, second) < (3 if np.isinf(tail.end) else 0.5) + 4 * noise:
+        return True
+    return tail.log_mass + np.log(error / first) > log_total + np.log(DOUBT / 1e4)
+
+
+def _follow(log_density: LogDensity, tail: Tail, cancels: bool) -> Tail:
+    """Evaluate with mpmath at steps that grow by a quarter, until the level is straight in them."""
+    side, steps, levels = 1 if np.isinf(tail.end) else -1, np.zeros(0), np.zeros(0)
+    first = np.log(abs(tail.start))
+    # Terms that cancel need more digits at every step, and so cannot be followed as far.
+    plan = 4 * (1.25 ** np.arange(28 if cancels else 92) - 1)
+    for some in np.split(plan, np.arange(4, plan.size, 4)):
+        digits = 40 + cancels * int(abs(first) + some[-1])
+        with mpmath.workdps(digits):
+            points = [tail.start * mpmath.exp(side * step) for step in some.tolist()]
+        found = log_density.precisely(points, digits) + first + side * some
+        if not np.isfinite(found).all():
+            break
+        steps, levels = np.append(steps, some), np.append(levels, found)
+        tail = Tail(tail.start, tail.end, steps, levels)
+        earlier, later = tail.decays()
+        if (
+            abs(later - earlier) < tail.resolution() / 10
+            or found[-1] + 2 * some[-1] < levels[0] - 700
+        ):
+            break
+    return tail
+
+
+def _check(tail: Tail, log_total: float) -> None:
+    log_mass, log_doubt = tail.log_moment(0)
+    if log_mass == np.inf:
+        raise ImproperPosteriorError(
+            f"The likelihood times the prior has an infinite integral near theta = {tail.end:g}, "
+            "so there is no posterior. Use a proper prior, or one with less weight there."
+        )
+    if log_doubt > max(log_mass, log_total) + np.log(10 * DOUBT):
+        raise ApproximationError(
+            f"The mass near theta = {tail.end:g} dies away too slowly, or lies too close to it, to "
+            "be summed; the posterior may be improper. Change the parameter (to log theta or "
+            "1 - theta, say), or use a prior with less weight there."
+        )

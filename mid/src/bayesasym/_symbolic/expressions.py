@@ -1,0 +1,184 @@
+"""The symbols ``theta`` and ``x``, and the road from a SymPy formula to a NumPy function."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial, reduce
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from mpmath.libmp import NoConvergence
+from sympy.codegen.cfunctions import log1p
+from sympy.core.function import AppliedUndef
+from sympy.utilities.lambdify import implemented_function
+
+from bayesasym._validation import Array
+from bayesasym.errors import NoExpansionError
+
+theta = sp.Symbol("theta", real=True)
+x = sp.Symbol("x", real=True)
+n = sp.Symbol("n", positive=True)
+_argument = sp.Symbol("argument", real=True)
+STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)  # constant between their jumps
+
+# The functions that lambdify hands to a real-valued NumPy or SciPy function of the same meaning.
+_IN_SCIPY = """
+    Abs Heaviside Mod Piecewise acos acosh airyai airybi asin asinh atan atan2 atanh besseli besselj
+    besselk bessely beta ceiling cos cosh cot coth csc csch Ci Ei erf erfc erfcinv erfinv exp expm1
+    factorial floor frac gamma im log log1p loggamma lowergamma polygamma re sec sech Si sign sin
+    sinc sinh tan tanh uppergamma zeta
+""".split()  # noqa: SIM905
+
+# lambdify joins conditions by stacking them, which fails if one is in x and another in theta.
+_LOGIC = {
+    name: SimpleNamespace(reduce=partial(reduce, getattr(np, name)))
+    for name in ("logical_and", "logical_or")
+}
+
+
+def adopt(expression: Any, name: str, *symbols: sp.Symbol) -> sp.Expr:
+    """Check a reader's formula, and swap their symbols for ours of the same name."""
+    if isinstance(expression, int | float | np.number):
+        expression = sp.sympify(expression)
+    if not isinstance(expression, sp.Expr):
+        raise ValueError(
+            f"{name} must be a SymPy expression in {' and '.join(map(str, symbols))}, "
+            f"not a {type(expression).__name__}."
+        )
+    return _rename(expression, name, symbols)
+
+
+@lru_cache(maxsize=256)
+def _rename(expression: sp.Expr, name: str, symbols: tuple[sp.Symbol, ...]) -> sp.Expr:
+    allowed = {symbol.name: symbol for symbol in symbols}
+    unknown = {str(s) for s in expression.free_symbols | expression.atoms(AppliedUndef)}
+    if unknown := unknown - set(allowed):
+        raise ValueError(
+            f"{name} may contain only {' and '.join(allowed)}, but has {min(unknown)}. "
+            "Give it a value with .subs()."
+        )
+    if unevaluated := expression.atoms(sp.Integral, sp.Sum, sp.Product, sp.Derivative, sp.Limit):
+        raise ValueError(
+            f"{name} must be in closed form, but has {unevaluated.pop()}. Try .doit() on it."
+        )
+    if any(s.name == "theta" and s.is_integer for s in expression.free_symbols):
+        raise ValueError(f"theta is continuous, but in {name} it is declared an integer.")
+    # sympy.stats marks a lattice with Contains, which NumPy cannot evaluate.
+    expression = expression.replace(
+        lambda part: isinstance(part, sp.Contains) and part.args[1] == sp.Integers,
+        lambda part: sp.Eq(sp.floor(part.args[0]), part.args[0]),
+    )
+    renamed = expression.xreplace({s: allowed[s.name] for s in expression.free_symbols})
+    return fold_constants(renamed)
+
+
+def fold_constants(formula: sp.Expr) -> sp.Expr:
+    """Undo SymPy's writing of ``exp(theta - 900.0)`` as ``1e-391 * exp(theta)``, which is NaN."""
+
+    def fold(product: sp.Expr) -> sp.Expr:
+        number, rest = product.as_coeff_Mul()
+        powers, others = sp.sift(sp.Mul.make_args(rest), lambda f: f.func is sp.exp, binary=True)
+        if not (powers and number.is_Float) or 1e-16 < abs(number) < 1e16:
+            return product
+        shift = sp.Rational(sp.log(sp.Float(abs(number), 20)))  # SymPy leaves a fraction inside
+        return sp.Mul(sp.sign(number), *others, sp.exp(sum(p.exp for p in powers) + shift))
+
+    return formula.replace(lambda part: part.is_Mul, fold)
+
+
+def exact_number(value: float) -> sp.Expr:
+    """Return the fraction that a float prints as: 0.1 becomes 1/10."""
+    return sp.Rational(repr(float(value))) if np.isfinite(float(value)) else sp.sympify(value)
+
+
+@lru_cache(maxsize=1024)
+def numeric(expression: Any, *symbols: sp.Symbol) -> Callable[..., Any]:
+    """Compile a formula, or a tuple of them, for NumPy arrays."""
+    several = isinstance(expression, tuple)
+    formulas = sp.Tuple(*expression) if several else sp.Tuple(expression)
+    # lambdify prints 15 digits of a float, and NumPy takes no integer past 64 bits.
+    awkward = [a for a in formulas.atoms(sp.Number) if a.is_Float or (a.is_Integer and a**2 > 1e36)]
+    formulas = formulas.xreplace({a: sp.Float(a, 17) for a in awkward})
+    formulas = formulas.replace(_needs_mpmath, lambda f: _by_mpmath(f.func)(*f.args))
+    body = list(formulas) if several else formulas[0]
+    return sp.lambdify(symbols, body, [_LOGIC, "scipy", "numpy"], cse=True, docstring_limit=0)
+
+
+def _needs_mpmath(part: sp.Basic) -> bool:
+    known = part.func.__name__ in _IN_SCIPY or hasattr(part, "_imp_")
+    return isinstance(part, sp.Function) and not known
+
+
+@lru_cache(maxsize=256)
+def _by_mpmath(function: type) -> Any:
+    """Give a SymPy function a numerical form, which is NaN wherever it is not real."""
+
+    def one_value(*arguments: float) -> float:
+        if not np.isfinite(arguments).all():
+            return np.nan
+        exact = (
+            sp.Integer(a) if a.is_integer() and abs(a) < 1e3 else sp.Float(a) for a in arguments
+        )
+        try:
+            return float(function(*exact, evaluate=False).evalf(17))
+        except (TypeError, ValueError, ArithmeticError, NoConvergence):
+            return np.nan
+
+    each = np.vectorize(lambda *arguments: one_value(*map(float, arguments)), otypes=[float])
+    return implemented_function(f"mpmath_{function.__name__}", each)
+
+
+def evaluate(expression: sp.Expr, symbol: sp.Symbol, values: Any) -> Array:
+    """Evaluate a formula in one symbol, with the shape of `values` even if it is constant."""
+    values = np.asarray(values, float)
+    with np.errstate(all="ignore"):
+        return numeric(expression, symbol)(values) + np.zeros(values.shape)
+
+
+@lru_cache(maxsize=256)
+def derivative(formula: sp.Expr, order: int) -> sp.Expr:
+    """Differentiate in theta, away from any corners."""
+    # SymPy would differentiate Abs as a function of a complex number, and a step into a delta.
+    formula = formula.replace(sp.Abs, lambda u: sp.Piecewise((-u, u < 0), (u, True)))
+    steps = {step: sp.Dummy(real=True) for step in formula.atoms(*STEPS) if step.has(theta)}
+    found = formula.xreplace(steps).diff(theta, order)
+    found = found.replace(sp.DiracDelta, lambda *_: sp.S.Zero)  # from Max and Min
+    return _known(found).xreplace({held: step for step, held in steps.items()})
+
+
+@lru_cache(maxsize=256)
+def partial_derivative(call: sp.Function, position: int) -> sp.Expr:
+    """Differentiate a function in one of its arguments."""
+    arguments = [*call.args[:position], _argument, *call.args[position + 1 :]]
+    found = call.func(*arguments).diff(_argument)
+    return _known(found).xreplace({_argument: call.args[position]})
+
+
+def _known(found: sp.Expr) -> sp.Expr:
+    if unknown := found.atoms(sp.Derivative):
+        raise NoExpansionError(
+            f"This needs a derivative that SymPy does not know, of {unknown.pop().expr.func}. "
+            "The exact posterior's other methods do not."
+        )
+    return found
+
+
+def magnitude(formula: sp.Expr) -> sp.Expr:
+    """Return the size of a formula with no cancellation; its rounding error is eps times this."""
+    if formula.is_Add or formula.is_Mul:
+        return formula.func(*map(magnitude, formula.args))
+    if isinstance(formula, sp.Piecewise):
+        return sp.Piecewise(*((magnitude(value), test) for value, test in formula.args))
+    size = sp.Abs(formula, evaluate=False)
+    if isinstance(formula, sp.sin | sp.cos):
+        return 1 + magnitude(formula.args[0])
+    if not isinstance(formula, sp.log | log1p):
+        return size
+    inner = formula.args[0]
+    inner = inner.args[0] if isinstance(inner, sp.Abs) else inner
+    inner = inner + 1 if isinstance(formula, log1p) else inner
+    # A logarithm's error is its argument's relative error. One subtraction is exact if it cancels.
+    exact = all(term.is_Atom or (-term).is_Atom for term in sp.Add.make_args(inner))
+    if inner.is_Add and not (exact or inner.is_positive):
+        return size + magnitude(inner) / sp.Abs(inner, evaluate=False)
+    return size + int(isinstance(formula, sp.log))

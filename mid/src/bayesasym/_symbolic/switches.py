@@ -1,0 +1,121 @@
+"""Where a formula jumps or has a corner, and where it may be singular.
+
+Each such place is a zero of some part of the formula, such as the argument of an absolute value.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+from sympy.codegen.cfunctions import log1p
+from sympy.core.relational import Relational
+
+from bayesasym._floats import LARGEST, between
+from bayesasym._symbolic.enclosures import enclose
+from bayesasym._symbolic.expressions import evaluate, numeric, theta, x
+from bayesasym._symbolic.intervals import Interval
+from bayesasym._symbolic.special import log_abs_difference
+from bayesasym._validation import Array, Bounds
+
+MOST_ZEROS = 4096  # a periodic switch has infinitely many, so only those nearest 0 are found
+_SIGNS = (sp.sign, sp.Heaviside)
+_SAWS = (sp.floor, sp.ceiling, sp.frac)
+
+
+class Zeros(NamedTuple):
+    """Sorted zeros. The list is complete for ``abs(theta) <= reach``."""
+
+    points: Array
+    reach: float = np.inf
+
+
+@lru_cache(maxsize=256)
+def switches(formula: sp.Expr) -> frozenset[sp.Expr]:
+    """Return the functions of theta at whose zeros a formula jumps or has a corner."""
+    found = {f.args[0] for f in formula.atoms(sp.Abs, *_SIGNS)}
+    found |= {relation.lhs - relation.rhs for relation in formula.atoms(Relational)}
+    found |= {sp.sin(sp.pi * f.args[0]) for f in formula.atoms(*_SAWS)}
+    found |= {sp.sin(sp.pi * f.args[0] / f.args[1]) for f in formula.atoms(sp.Mod)}
+    for extreme in formula.atoms(sp.Max, sp.Min):
+        found |= {a - b for i, a in enumerate(extreme.args) for b in extreme.args[:i]}
+    return frozenset(f for f in found if f.has(theta))
+
+
+@lru_cache(maxsize=256)
+def may_jump(formula: sp.Expr) -> bool:
+    """Say whether some switch of a formula may be a jump, and not just a corner."""
+    return any(f.has(theta) for f in formula.atoms(Relational, sp.Mod, *_SIGNS, *_SAWS))
+
+
+@lru_cache(maxsize=256)
+def singularities(formula: sp.Expr) -> frozenset[sp.Expr]:
+    """Return the functions of theta at whose zeros a logarithm or a power is singular."""
+    found = {f.args[0] for f in formula.atoms(sp.log, sp.loggamma)}
+    found |= {1 + f.args[0] for f in formula.atoms(log1p)}
+    found |= {f.args[0] - f.args[1] for f in formula.atoms(log_abs_difference)}
+    found |= {p.base for p in formula.atoms(sp.Pow) if not (p.exp.is_Integer and p.exp > 0)}
+    found = {f.args[0] if isinstance(f, sp.Abs) else f for f in found}
+    # A step is zero over a whole stretch, whose ends are switches.
+    steps = {f for f in found if all(isinstance(g, _SIGNS) for g in sp.Mul.make_args(f))}
+    return frozenset(f for f in found - steps if f.has(theta) and not f.is_positive)
+
+
+def switch_points(formula: sp.Expr, bounds: Bounds) -> Array:
+    """Return the points inside `bounds` where a formula in theta may jump or have a corner."""
+    return zeros(switches(formula), bounds).points
+
+
+def zeros(functions: frozenset[sp.Expr], bounds: Bounds, data: Array | None = None) -> Zeros:
+    """Return the points inside `bounds` where any function changes sign, for any x in `data`."""
+    if not functions:
+        return Zeros(np.zeros(0))
+    found = [
+        _zeros(f, bounds, data) if data is not None and f.has(x) else _fixed_zeros(f, bounds)
+        for f in functions
+    ]
+    points = np.unique(np.concatenate([each.points for each in found]))
+    return Zeros(points, min(each.reach for each in found))
+
+
+@lru_cache(maxsize=256)
+def linear_root(function: sp.Expr) -> sp.Expr | None:
+    """Solve a function for theta if it is linear in it: ``x - theta`` gives ``x``."""
+    if function.is_polynomial(theta) and not (slope := function.diff(theta)).has(theta):
+        return -function.subs(theta, 0) / slope
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _fixed_zeros(function: sp.Expr, bounds: Bounds) -> Zeros:
+    return _zeros(function, bounds, np.zeros(1))
+
+
+@np.errstate(all="ignore")
+def _zeros(function: sp.Expr, bounds: Bounds, data: Array) -> Zeros:
+    root = linear_root(function)
+    found = _bisect(function, bounds, data) if root is None else Zeros(evaluate(root, x, data))
+    points, reach = found
+    return Zeros(points[(points > bounds[0]) & (points < bounds[1])] + 0.0, reach)
+
+
+def _bisect(function: sp.Expr, bounds: Bounds, data: Array) -> Zeros:
+    """Divide each interval on which the sign may change, until its ends are adjacent floats."""
+    left, right = (np.full(data.size, end) for end in np.clip(bounds, -LARGEST, LARGEST))
+    most, reach = MOST_ZEROS + 8 * data.size, np.inf
+    while (np.nextafter(left, right) < right).any():
+        parts = int(np.clip(1024 // left.size, 2, 64))  # short arrays cost no more than long
+        cuts = between(left, right, parts)
+        left, right, data = cuts[:, :-1].ravel(), cuts[:, 1:].ravel(), np.repeat(data, parts)
+        value = enclose(function, {theta: Interval(left, right), x: Interval(data, data)}).value
+        kept = (np.sign(value.lower) < np.sign(value.upper)) & (left < right)
+        distance = np.minimum(np.abs(left), np.abs(right))
+        if kept.sum() > most:
+            reach = min(reach, np.partition(distance[kept], most)[most])
+            kept &= distance < reach
+        left, right, data = left[kept], right[kept], data[kept]
+    before, after = (numeric(function, theta, x)(ends, data) + 0 * ends for ends in (left, right))
+    points = np.where(np.abs(before) < np.abs(after), left, right)
+    points = np.unique(points[np.abs(np.sign(after) - np.sign(before)) > 0])
+    # A power of theta underflows beside 0, and would seem to change sign twice there.
+    return Zeros(np.where(np.abs(points) < 1 / LARGEST, 0.0, points), float(reach))

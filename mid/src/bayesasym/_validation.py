@@ -1,0 +1,140 @@
+"""Turn what readers hold (lists, arrays, data frames) into checked numbers."""
+
+import numbers
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+# An array or, where one number was given, a float. Typed as an array, which a float64 acts as.
+Values: TypeAlias = Array
+Bounds: TypeAlias = tuple[float, float]
+EPS = float(np.finfo(float).eps)
+
+
+def is_pandas(value: object) -> bool:
+    """Recognise a data frame or a series, without importing pandas."""
+    return hasattr(value, "iloc")
+
+
+def require(good: Any, values: Any, name: str, rule: str, *, source: object = None) -> None:
+    """Raise a ValueError that names the first entry of `values` where `good` is false.
+
+    `source` is the argument that `values` was converted from. If it is a data frame or a
+    series, the entry is named by its column and label.
+    """
+    if good.all():
+        return
+    first = int(np.argmin(good))
+    if is_pandas(source):
+        entry = _labelled_entry(source, first)
+    else:
+        where = np.unravel_index(first, good.shape)
+        entry = f"{name}[{', '.join(map(str, where))}]" if where else name
+    raise ValueError(f"{name} must {rule}, but {entry} is {values.item(first)!r}.")
+
+
+def _labelled_entry(source: Any, position: int) -> str:
+    columns = source.columns.tolist() if source.ndim == 2 else [source.name]
+    row, column = divmod(position, len(columns))
+    (label,) = source.index[row : row + 1].tolist()  # as a Python value, which prints plainly
+    within = "" if columns[column] is None else f" in column {columns[column]!r}"
+    return f"the entry labelled {label!r}{within}"
+
+
+def as_floats(values: Any, name: str) -> Array:
+    """Convert to float64, refusing text, dates and masked or missing entries."""
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(values.astype(float), np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must have rows of equal length.") from error
+    if array.dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations. Convert them to numbers first.")
+    if array.dtype.kind not in "biuf":
+        array = np.asarray(values, dtype=object)
+        real = (numbers.Real, np.bool_, Decimal)
+        if not all(issubclass(kind, real) for kind in set(map(type, array.flat))):
+            is_real = np.vectorize(lambda entry: isinstance(entry, real))(array)
+            require(is_real, array, name, "hold real numbers", source=values)
+    return array.astype(float, copy=False)
+
+
+def as_finite(values: Any, name: str) -> Array:
+    """Convert to float64, refusing NaN and infinities too."""
+    array = as_floats(values, name)
+    require(np.isfinite(array), array, name, "be finite, with nothing missing", source=values)
+    return array
+
+
+def as_vector(values: Any, name: str, *, allow_empty: bool = False) -> Array:
+    """Convert a number, a sequence or a single column to a finite 1-D array."""
+    array = np.atleast_1d(as_finite(values, name))
+    if array.ndim > 1 and array.shape[1:] != (1,):
+        raise ValueError(f"{name} must be a single column, but has shape {array.shape}.")
+    if array.size == 0 and not allow_empty:
+        raise ValueError(f"{name} is empty.")
+    return array.ravel()
+
+
+def as_counts(values: Any, name: str, *, allow_empty: bool = False) -> Array:
+    """Convert to a 1-D array of non-negative whole numbers."""
+    array = as_vector(values, name, allow_empty=allow_empty)
+    whole = (array >= 0) & (array == np.rint(array))
+    require(whole, array, name, "hold whole numbers, 0 or more", source=values)
+    return array
+
+
+def as_number(value: Any, name: str, *, positive: bool = False) -> float:
+    """Convert one finite number, which may be a SymPy constant."""
+    array = as_finite(float(value) if getattr(value, "is_Atom", False) else value, name)
+    if array.ndim:
+        raise ValueError(f"{name} must be one number, but has shape {array.shape}.")
+    if positive:
+        require(array > 0, array, name, "be positive")
+    return float(array)
+
+
+def as_integer(value: Any, name: str, least: int, most: float) -> int:
+    """Convert one whole number in the range from `least` to `most`."""
+    number = as_number(value, name)
+    if not (number.is_integer() and least <= number <= most):
+        raise ValueError(f"{name} must be a whole number from {least} to {most:g}, not {value}.")
+    return int(number)
+
+
+def as_level(level: Any) -> float:
+    """Convert the probability of an interval."""
+    number = as_number(level, "level")
+    if not 0 < number < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, but is {level}.")
+    return number
+
+
+def as_bounds(pair: Any, name: str) -> Bounds:
+    """Convert ``(lower, upper)``, or a SymPy interval, to two ordered floats."""
+    try:
+        ends = (pair.inf, pair.sup) if getattr(pair, "is_Interval", False) else pair
+        lower, upper = map(float, ends)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a pair (lower, upper), not {pair!r}.") from error
+    if not lower < upper:
+        raise ValueError(f"{name} must have lower < upper, but is ({lower:g}, {upper:g}).")
+    return lower, upper
+
+
+def check_same_index(**arguments: Any) -> None:
+    """Refuse pandas objects whose rows would be paired by position against their labels."""
+    labelled = [(name, value.index) for name, value in arguments.items() if is_pandas(value)]
+    for name, index in labelled[1:]:
+        first_name, first = labelled[0]
+        if len(index) == len(first) and not index.equals(first):
+            row = int(np.argmax(np.asarray(index, object) != np.asarray(first, object)))
+            raise ValueError(
+                f"{first_name} and {name} have different indexes: row {row} is labelled "
+                f"{first[row]} in one and {index[row]} in the other. Take both from one "
+                "data frame, or pass .to_numpy() to pair the rows by position."
+            )

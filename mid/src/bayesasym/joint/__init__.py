@@ -1,0 +1,1 @@
+"""Integrate a posterior of two parameters numerically."""

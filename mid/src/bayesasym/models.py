@@ -1,0 +1,240 @@
+"""A model with one real parameter. Each built-in model is a function that returns a `Model`."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import inf
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import NDArray
+
+from bayesasym._symbolic.expressions import adopt, evaluate, exact_number, n, numeric, theta, x
+from bayesasym._symbolic.logarithms import with_safe_logs
+from bayesasym._symbolic.signs import (
+    assumed_range,
+    check_assumption,
+    excluded_by_assumption,
+    interior_points,
+)
+from bayesasym._validation import Array, as_bounds, as_number
+
+__all__ = [
+    "Bernoulli",
+    "Categorical",
+    "Cauchy",
+    "CurvedTrinomial",
+    "Exponential",
+    "Linkage",
+    "Normal",
+    "Poisson",
+]
+
+
+class Statistic:
+    r"""The sufficient sum of an exponential family, which `bayes_risk` sums or integrates over.
+
+    Parameters
+    ----------
+    log_density : sympy.Expr
+        The normalised log density, or log probability, of the sum, in ``x``, ``theta`` and ``n``.
+    mean : sympy.Expr
+        The mean of the sum, in ``theta`` and ``n``.
+    sample_space : sympy.Set
+        An ``Interval`` if the sum is continuous; ``Naturals0`` or ``Integers`` if it is not.
+
+    Examples
+    --------
+    The sum of squares of :math:`N(0, 1/\theta)` observations has a Gamma law.
+
+    >>> from sympy import Interval, log, loggamma, oo
+    >>> law = n / 2 * log(theta * x / 2) - theta * x / 2 - log(x) - loggamma(n / 2)
+    >>> Statistic(law, n / theta, Interval(0, oo)).mle
+    n/x
+    """
+
+    def __init__(self, log_density: sp.Expr, mean: sp.Expr, sample_space: sp.Set) -> None:
+        self.log_density = adopt(log_density, "log_density", theta, x, n)
+        self.mean = adopt(mean, "mean", theta, n)
+        self.discrete = not isinstance(sample_space, sp.Interval)
+        if self.discrete and sample_space not in (sp.Naturals0, sp.Integers):
+            raise ValueError("sample_space must be a SymPy Interval, Naturals0 or Integers.")
+        self.bounds = float(sample_space.inf), float(sample_space.sup)
+
+    @cached_property
+    def mle(self) -> sp.Expr:
+        """The value of ``theta`` at which the mean equals ``x``."""
+        roots = sp.solve(self.mean - x, theta)
+        if len(roots) != 1:
+            raise ValueError(f"mean must be one-to-one in theta, but {self.mean} is not.")
+        return roots[0]
+
+    @cached_property
+    def variance(self) -> sp.Expr:
+        """The variance of the sum, in ``theta`` and ``n``."""
+        return sp.factor(self.mean.diff(theta) / self.log_density.diff(theta).diff(x))
+
+
+class Model:
+    r"""Independent observations with log density :math:`\ell(\theta; x)`.
+
+    Parameters
+    ----------
+    log_density : sympy.Expr
+        The log density, or log probability, of one observation, in ``theta`` and ``x``.
+    parameter_space : pair of numbers
+        The ends of the interval in which ``theta`` lies.
+    sample_space : sympy.Set
+        The possible observations: an ``Interval``, a ``FiniteSet``, a ``Range``,
+        ``Naturals0``, ``Integers``, ``Reals`` or a union of these.
+    statistic : Statistic, optional
+        A sufficient statistic and its law. `bayes_risk` needs one unless the sample space
+        is finite.
+
+    Examples
+    --------
+    >>> from sympy import Interval, log, oo
+    >>> Model(log(theta) - theta * x, (0, inf), Interval(0, oo))
+    Model(-theta*x + log(theta), parameter_space=(0, inf), sample_space=Interval(0, oo))
+    """
+
+    def __init__(
+        self,
+        log_density: sp.Expr,
+        parameter_space: Any = (-inf, inf),
+        sample_space: sp.Set = sp.Reals,
+        statistic: Statistic | None = None,
+    ) -> None:
+        self.log_density = adopt(log_density, "log_density", theta, x)
+        self.parameter_space = as_bounds(parameter_space, "parameter_space")
+        self.sample_space, self.statistic = sample_space, statistic
+        _members(sample_space, np.zeros(0))
+        self.assumed_x = assumed_range(log_density, "x")
+        self.excluded = excluded_by_assumption(log_density, self.log_density, self.parameter_space)
+
+    def allows(self, data: Array) -> NDArray[np.bool_]:
+        """Say of each observation whether it lies in the sample space."""
+        return _members(self.sample_space, data)
+
+    def outcomes(self) -> Array | None:
+        """Return the sample space as an array if it is finite, and otherwise None."""
+        return (
+            np.array(sorted(self.sample_space), float) if self.sample_space.is_finite_set else None
+        )
+
+    @np.errstate(all="ignore")
+    def probabilities(self, points: Array) -> Array:
+        """Return the probability of each of the `outcomes`, along a new last axis."""
+        formula = with_safe_logs(self.log_density)
+        logs = [
+            numeric(formula.subs(x, k), theta)(points) + 0 * points
+            for k in sorted(self.sample_space)
+        ]
+        found = np.exp(np.stack(logs, axis=-1))
+        if (np.abs(found.sum(axis=-1) - 1) > 1e-9).any() or np.isnan(found).any():
+            raise ValueError(
+                "log_density must be normalised here, but its probabilities do not sum to 1 for "
+                "every theta. Include its constant terms."
+            )
+        return found
+
+    def __repr__(self) -> str:
+        lower, upper = self.parameter_space
+        return (
+            f"Model({self.log_density}, parameter_space=({lower:g}, {upper:g}), "
+            f"sample_space={self.sample_space})"
+        )
+
+
+def _members(space: sp.Set, values: Array) -> NDArray[np.bool_]:
+    if isinstance(space, sp.Union):
+        return np.any([_members(part, values) for part in space.args], axis=0)
+    if isinstance(space, sp.FiniteSet):
+        return np.isin(values, [float(member) for member in space.args])
+    if isinstance(space, sp.Interval):
+        lower, upper = float(space.start), float(space.end)
+        above = values > lower if space.left_open else values >= lower
+        return above & (values < upper if space.right_open else values <= upper)
+    if isinstance(space, sp.Range) or space in (sp.Naturals, sp.Naturals0, sp.Integers):
+        lower, upper = float(space.inf), float(space.sup)
+        steps = (values - (lower if lower > -inf else 0)) / float(getattr(space, "step", 1))
+        return (values >= lower) & (values <= upper) & (steps == np.rint(steps))
+    raise ValueError(
+        "sample_space must be a SymPy Interval, FiniteSet, Range, Naturals0, Integers or "
+        f"Reals, or a union of these, not {space!r}."
+    )
+
+
+def Normal(sd: float = 1) -> Model:
+    r"""Observations from :math:`N(\theta, \mathrm{sd}^2)`, with sd known."""
+    variance = exact_number(as_number(sd, "sd", positive=True)) ** 2
+    law = -((x - n * theta) ** 2) / (2 * n * variance) - sp.log(2 * sp.pi * n * variance) / 2
+    return _exponential_family(Statistic(law, n * theta, sp.Reals), (-inf, inf), sp.Reals)
+
+
+def Bernoulli() -> Model:
+    r"""Observations equal to 1 with probability :math:`\theta`, and otherwise 0."""
+    orderings = sp.loggamma(n + 1) - sp.loggamma(x + 1) - sp.loggamma(n - x + 1)
+    kernel = x * sp.log(theta) + (n - x) * sp.log(1 - theta)
+    statistic = Statistic(orderings + kernel, n * theta, sp.Naturals0)
+    return Model(kernel.subs(n, 1), (0, 1), sp.FiniteSet(0, 1), statistic)
+
+
+def Poisson() -> Model:
+    r"""Counts with mean :math:`\theta`."""
+    law = x * sp.log(theta) + x * sp.log(n) - n * theta - sp.loggamma(x + 1)
+    return _exponential_family(Statistic(law, n * theta, sp.Naturals0), (0, inf), sp.Naturals0)
+
+
+def Exponential() -> Model:
+    r"""Waiting times with rate :math:`\theta`, and so with mean :math:`1/\theta`."""
+    law, times = (
+        n * sp.log(theta) - theta * x + (n - 1) * sp.log(x) - sp.loggamma(n),
+        sp.Interval(0, sp.oo),
+    )
+    return _exponential_family(Statistic(law, n / theta, times), (0, inf), times)
+
+
+def Cauchy(scale: float = 1) -> Model:
+    r"""Cauchy observations with median :math:`\theta` and a known scale."""
+    width = exact_number(as_number(scale, "scale", positive=True))
+    return Model(-sp.log(1 + (x - theta) ** 2 / width**2) - sp.log(sp.pi * width))
+
+
+def Categorical(probabilities: Sequence[sp.Expr], parameter_space: Any = (0, 1)) -> Model:
+    """Observations 0, 1, 2, ... with the given probabilities, each a formula in ``theta``.
+
+    Examples
+    --------
+    >>> Categorical([theta**2, 2 * theta * (1 - theta), (1 - theta) ** 2]).sample_space
+    {0, 1, 2}
+    """
+    cells = [adopt(p, "probabilities", theta) for p in probabilities]
+    bounds = as_bounds(parameter_space, "parameter_space")
+    for given, cell in zip(probabilities, cells, strict=True):
+        check_assumption(excluded_by_assumption(given, sp.log(cell), bounds), bounds)
+    probes = interior_points(bounds)
+    values = np.array([evaluate(p, theta, probes) for p in cells])
+    values = values[:, np.isfinite(values).all(axis=0)]
+    if (values < -1e-12).any() or not np.allclose(values.sum(axis=0), 1, rtol=1e-9):
+        raise ValueError("probabilities must be non-negative and sum to 1 for every theta.")
+    terms = [sp.Piecewise((1, sp.Eq(x, k)), (0, True)) * sp.log(p) for k, p in enumerate(cells)]
+    return Model(sp.Add(*terms), parameter_space, sp.FiniteSet(*range(len(cells))))
+
+
+def Linkage() -> Model:
+    r"""Classes 0, 1, 2 with probabilities :math:`(2+\theta)/4, (1-\theta)/2, \theta/4`."""
+    return Categorical([(2 + theta) / 4, (1 - theta) / 2, theta / 4])
+
+
+def CurvedTrinomial() -> Model:
+    r"""Classes with probabilities :math:`\theta/2, (1-\theta)^2/2, (1+\theta-\theta^2)/2`.
+
+    Both its statistical curvature and the bias of its MLE differ from zero.
+    """
+    return Categorical([theta / 2, (1 - theta) ** 2 / 2, (1 + theta - theta**2) / 2])
+
+
+def _exponential_family(statistic: Statistic, parameter_space: Any, sample_space: sp.Set) -> Model:
+    """Build the model whose observation is the statistic of a sample of one."""
+    return Model(statistic.log_density.subs(n, 1), parameter_space, sample_space, statistic)

@@ -1,0 +1,1 @@
+"""The normal approximation at the mode, its corrections and its diagnosis."""

@@ -1,0 +1,79 @@
+"""How far a normal approximation is from the posterior, by importance sampling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayesasym._validation import Array
+from bayesasym.normal.proposal import LogPosterior, defensive_draws, heavy_directions
+
+ACCEPTABLE = 0.1
+FEWEST_EFFECTIVE = 0.02
+GROUPS = 20
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis:
+    """The verdict of `Fit.diagnose`. Print it to read the verdict in words.
+
+    The draws show only what lies within their reach, so a second, distant mode can be missed.
+
+    Attributes
+    ----------
+    distance : float
+        The total variation distance, from 0 to 1: the largest error in the probability of
+        any event. It is half of the L1 distance.
+    error : float
+        The Monte Carlo standard error of `distance`. It errs on the large side when the tails
+        are heavy, since it takes no credit for the even spacing of the draws there.
+    effective_share : float
+        The effective number of draws, as a share of all of them.
+    """
+
+    distance: float
+    error: float
+    effective_share: float
+
+    @property
+    def ok(self) -> bool:
+        """Whether the distance is below 0.1 by two standard errors, on enough effective draws."""
+        reliable = self.effective_share >= FEWEST_EFFECTIVE
+        return reliable and self.distance + 2 * self.error < ACCEPTABLE
+
+    def __repr__(self) -> str:
+        if self.effective_share < FEWEST_EFFECTIVE:
+            return (
+                "Poor. The posterior is so unlike its normal approximation that a few draws\n"
+                "carry nearly all the weight, and the distance cannot be measured. Use MCMC."
+            )
+        size = (
+            f"The probability of any event is off by at most about {self.distance:.3f}\n"
+            f"(total variation distance; standard error {self.error:.3f})."
+        )
+        if self.ok and self.distance < ACCEPTABLE / 2:
+            return f"Good. {size}"
+        if self.ok:
+            return f"Fair. {size}\nThat will do for a summary, but not for tail probabilities."
+        return f"Poor. {size}\nChange the parameters, or use the exact posterior or MCMC."
+
+
+def diagnose(log_posterior: LogPosterior, root: Array, draws: int, seed: int) -> Diagnosis:
+    """Compare a posterior in standard units with the standard normal."""
+    rng = np.random.default_rng(seed)
+    z, log_proposal = defensive_draws(root, heavy_directions(log_posterior, root, rng), draws, rng)
+    log_normal = -(z**2).sum(axis=1) / 2
+    log_weights = np.array([log_posterior(z), log_normal]) - log_proposal
+    if not np.isfinite(log_weights[0]).any():
+        return Diagnosis(1.0, 0.0, 0.0)
+    weights = special.softmax(log_weights, axis=1)
+
+    group = np.arange(draws) * GROUPS // draws
+    jackknife = [_total_variation(weights[:, group != g]) for g in range(GROUPS)]
+    error = float(np.std(jackknife) * np.sqrt(GROUPS - 1))
+    return Diagnosis(_total_variation(weights), error, float(1 / (weights[0] @ weights[0]) / draws))
+
+
+def _total_variation(weights: Array) -> float:
+    posterior, normal = weights / (weights.sum(axis=1, keepdims=True) + 1e-300)
+    return float(np.abs(posterior - normal).sum() / 2)

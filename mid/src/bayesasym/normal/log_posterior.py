@@ -1,0 +1,37 @@
+"""What a `Fit` needs to know about the posterior that it approximates."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from bayesasym._validation import Array
+
+
+class LogPosterior(Protocol):
+    """An unnormalised log posterior of several parameters, in any coordinates that suit it."""
+
+    def __call__(self, points: Array, /) -> Array:
+        """Evaluate at each row of `points`, giving minus infinity outside the support."""
+
+    def third_derivatives(self, mode: Array, root: Array) -> Array:
+        """Return the sum over k of L_jkk at `mode`, differentiating along the columns of `root`."""
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """A log posterior as a function of the standard units z, at the point mode + root @ z.
+
+    `mode` and `root` are in the log posterior's own coordinates. These need not be the reader's:
+    a regression centres its columns, and would lose digits by converting back and forth.
+    """
+
+    log_posterior: LogPosterior
+    mode: Array
+    root: Array
+
+    def __call__(self, z: Array) -> Array:
+        """Evaluate at each row of `z`."""
+        return self.log_posterior(self.mode + z @ self.root.T)
+
+    def third_derivatives(self) -> Array:
+        """Return the sum over k of L_jkk at z = 0, which is the gradient of the Hessian's trace."""
+        return self.log_posterior.third_derivatives(self.mode, self.root)

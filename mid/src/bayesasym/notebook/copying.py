@@ -1,0 +1,86 @@
+"""Write out the book's sources, with or without the solutions."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+# A wheel carries the sources inside the package. A checkout has them at its root.
+_PACKED = Path(__file__).parents[1] / "sources"
+SOURCES = _PACKED if _PACKED.is_dir() else Path(__file__).parents[3]
+KINDS = {".ipynb", ".md", ".bib", ".csv", ".css", ".py", ".sty"}
+
+
+def copy_book(folder: Path, solutions: bool = True) -> list[Path]:
+    """Write each file that is missing from `folder`, and return those that are there but differ."""
+    differing = []
+    for name, content in _files(solutions):
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            _create(path, content)
+        except FileExistsError:
+            if not path.is_file() or path.read_bytes() != content:
+                differing.append(path)
+    return differing
+
+
+def _create(path: Path, content: bytes) -> None:
+    """Make a new file that appears whole or not at all, or raise FileExistsError."""
+    if os.path.lexists(path):
+        raise FileExistsError(path)
+    draft = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            os.link(draft, path)  # unlike a rename, it fails if the name has been taken meanwhile
+        except FileExistsError:
+            raise
+        except OSError:  # some file systems, such as a memory stick's, have no hard links
+            _claim_and_rename(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _claim_and_rename(draft: Path, path: Path) -> None:
+    path.touch(exist_ok=False)
+    try:
+        draft.replace(path)
+    finally:
+        if draft.exists():  # so the path is still our empty claim
+            path.unlink()
+
+
+def _files(solutions: bool) -> Iterator[tuple[Path, bytes]]:
+    in_book = (path for path in sorted((SOURCES / "book").rglob("*")) if path.suffix in KINDS)
+    for path in (SOURCES / "_config.yml", SOURCES / "_toc.yml", *in_book):
+        name, content = path.relative_to(SOURCES), path.read_bytes()
+        if path.suffix == ".ipynb" and not solutions:
+            notebook = without_solutions(json.loads(content))
+            content = (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
+        if ".ipynb_checkpoints" not in name.parts:
+            yield name, content
+
+
+def without_solutions(notebook: dict[str, Any]) -> dict[str, Any]:
+    """Replace each solution, from its opening cell to its closing one, by two empty cells."""
+    cells, inside = [], False
+    for cell in notebook["cells"]:
+        source = "".join(cell["source"])
+        if "{solution-start}" in source:
+            empty: dict[str, Any] = {"metadata": {}, "source": []}
+            code: dict[str, Any] = {"cell_type": "code", "execution_count": None, "outputs": []}
+            cells += [
+                {"cell_type": "markdown", "id": f"{cell['id']}-words", **empty},
+                {**code, "id": f"{cell['id']}-code", **empty},
+            ]
+            inside = True
+        if not inside:
+            cells.append(cell)
+        inside = inside and "{solution-end}" not in source
+    return {**notebook, "cells": cells}

@@ -1,0 +1,1 @@
+"""Risks averaged over the prior, and the expansion of the Bayes risk."""

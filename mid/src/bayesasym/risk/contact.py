@@ -1,0 +1,125 @@
+"""How smoothly a prior meets the axis at the ends of its support."""
+
+from dataclasses import dataclass
+from math import ceil, inf
+
+import numpy as np
+import sympy as sp
+from sympy.core.relational import Relational
+
+from bayesasym._symbolic.end_behaviour import order_at
+from bayesasym._symbolic.expressions import evaluate, theta
+from bayesasym._symbolic.switches import switches, zeros
+from bayesasym._validation import Array
+from bayesasym.priors import Prior
+
+
+@dataclass(frozen=True, repr=False)
+class Contact:
+    """The result of `contact`. Print it to read which of Ghosh's theorems cover the prior.
+
+    Attributes
+    ----------
+    lower, upper : float or None
+        The order p at each end: the density behaves like the distance to the power p. It is
+        infinite for flat contact, and None at an infinite end.
+    obstacle : str or None
+        Why the prior is in none of the classes of Ghosh's Definition 5.1, if it is in none.
+    """
+
+    lower: float | None
+    upper: float | None
+    obstacle: str | None
+
+    @property
+    def order(self) -> float | None:
+        """The order p of the prior's class, or None if it is in no class."""
+        return None if self.obstacle else self.lower
+
+    @property
+    def expansion_orders(self) -> float:
+        """How many orders k, counting from 0, the bound (5.9) covers. They have k + 2 < p."""
+        return inf if self.order == inf else max(ceil(self.order or 0) - 2, 0)
+
+    @property
+    def risk_theorems(self) -> bool:
+        """Whether Theorems 5.1a to 5.1d cover the prior, for which they ask p > 11."""
+        return (self.order or 0) > 11
+
+    def __repr__(self) -> str:
+        lower, upper = ("none" if p is None else f"{p:g}" for p in (self.lower, self.upper))
+        first = f"Contact of order {lower} at the lower end and {upper} at the upper."
+        if self.obstacle:
+            return f"{first}\nIt is in no class of Ghosh's Definition 5.1: {self.obstacle}."
+        count = self.expansion_orders
+        orders = (
+            "every order" if count == inf else f"orders up to {count - 1}" if count else "no order"
+        )
+        verb = "cover" if self.risk_theorems else "do not cover"
+        return f"{first}\nThe bound (G 5.9) holds for {orders}.\nGhosh's Theorems 5.1a-d {verb} it."
+
+
+def contact(prior: Prior) -> Contact:
+    """Find a prior's order of contact at each end, and so which theorems cover it.
+
+    Examples
+    --------
+    >>> import bayesasym as ba
+    >>> contact(ba.priors.PolynomialContact(6))
+    Contact of order 5 at the lower end and 5 at the upper.
+    The bound (G 5.9) holds for orders up to 2.
+    Ghosh's Theorems 5.1a-d do not cover it.
+    """
+    if not isinstance(prior, Prior):
+        raise ValueError(f"prior must be a Prior, not a {type(prior).__name__}.")
+    (lower, pure_below), (upper, pure_above) = (
+        order_at(prior.density, end, inwards) if np.isfinite(end) else (None, True)
+        for end, inwards in zip(prior.support, (1, -1), strict=True)
+    )
+    obstacle: str | None
+    if lower is None or upper is None:
+        obstacle = "its support is unbounded"
+    elif lower != upper:
+        obstacle = "its two orders differ"
+    elif not (pure_below and pure_above):
+        obstacle = "it is not a pure power at an end"
+    elif lower < 2 or not (lower == inf or lower.is_integer()):
+        obstacle = "its order is not a whole number, 2 or more"
+    else:
+        obstacle = _fault_inside(prior)
+    return Contact(lower, upper, obstacle)
+
+
+@np.errstate(all="ignore")
+def _fault_inside(prior: Prior) -> str | None:
+    lower, upper = prior.support
+    # A switch that is meant to lie at an end may be rounded to just inside it.
+    margin = 1e-14 * max(abs(lower), abs(upper))
+    if zeros(_corners(prior.density), (lower + margin, upper - margin)).points.size:
+        return "it has a corner or a jump inside its support"
+    points = np.linspace(lower, upper, 2001)[1:-1]
+    bases = [factor.as_base_exp()[0] for factor in sp.Mul.make_args(prior.density)]
+    changes_sign = any(np.ptp(np.sign(evaluate(base, theta, points))) == 2 for base in bases)
+    undefined = not np.isfinite(evaluate(prior.log_density, theta, points)).all()
+    if changes_sign or undefined or _turns_at_a_zero_or_pole(prior, points):
+        return "it is zero or infinite somewhere inside its support"
+    return None
+
+
+def _corners(density: sp.Expr) -> frozenset[sp.Expr]:
+    """Return the switches, less such as that of the modulus in a condition ``abs(theta) < 1``."""
+    conditions = density.atoms(Relational)
+    in_values = switches(density.xreplace({condition: sp.Dummy() for condition in conditions}))
+    in_conditions = {f for condition in conditions for f in switches(condition.lhs - condition.rhs)}
+    return switches(density) - (in_conditions - in_values)
+
+
+def _turns_at_a_zero_or_pole(prior: Prior, points: Array) -> bool:
+    """At a smooth turning point the log density levels off. At a zero or a pole it steepens."""
+    cells = np.flatnonzero(np.diff(prior.slope(points) > 0))
+    fine = np.linspace(points[cells], points[cells + 1], 1001, axis=1)
+    turns = fine[np.arange(cells.size), np.diff(prior.slope(fine) > 0).argmax(axis=1)]
+    step = (points[1] - points[0]) / 1000
+    near, far = (np.abs(prior.slope(turns + k * step)) for k in (3, 60))
+    # A slope like p / distance is about 20 times as steep at the nearer point.
+    return bool(((near > 5 * far) & (near * step > 1e-3)).any())

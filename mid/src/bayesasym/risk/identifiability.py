@@ -1,0 +1,103 @@
+"""Search for two values of theta that give the data the same law, as 0 and 2 pi do for an angle.
+
+The log densities at a few fixed observations trace a curve as theta moves. Two such values are
+a point where that curve crosses itself, or where its ends meet.
+"""
+
+import numpy as np
+import sympy as sp
+
+from bayesasym._quadrature.rays import derivatives, listed, origins, pieces
+from bayesasym._symbolic.expressions import evaluate, numeric, theta, x
+from bayesasym._validation import Array
+from bayesasym.models import Model
+from bayesasym.samples import Setting
+
+SEGMENTS = 128
+MOST_CANDIDATES = 16
+_DISTANCES = 1.37 * 2.0 ** np.arange(-40, 41)  # the factor avoids the zeros of a periodic formula
+
+
+def same_law(setting: Setting) -> tuple[float, float] | None:
+    """Return two distant values of theta that the prior allows and the data cannot tell apart."""
+    edges = setting.trimmed_edges()
+    grid = np.interp(np.linspace(0, edges.size - 1, SEGMENTS + 1), np.arange(edges.size), edges)
+    # The ends count as limits, since the formula may be undefined at them.
+    ends = np.where(np.isfinite(setting.support), setting.support, grid[[0, -1]])
+    ends += np.array([1e-12, -1e-12]) * np.ptp(ends)
+    for first, second in [ends, *_crossings(setting, np.clip(grid, *ends))]:
+        between = np.linspace(first, second, 8)[1:]
+        distances = _squared_hellinger(setting.model, first, between)
+        # Laws that agree all the way between are only one law approached slowly, as for a logit.
+        if distances[-1] < 1e-10 * distances.max() and distances.max() > 1e-6:
+            return float(first), float(second)
+    return None
+
+
+def _crossings(setting: Setting, grid: Array) -> Array:
+    """Return the pairs of points at which separate segments of the curve come nearest."""
+    model, centre = setting.model, setting.rough_ppf([0.5])[0]
+    values, log_weights = _observations(model, centre)
+    values = values[np.argsort(-log_weights - _log_density(model, np.array([centre]), values)[0])][
+        :8
+    ]
+    curve = _log_density(model, grid, values)
+    finite = np.isfinite(curve).all(axis=0)
+    values, curve = values[finite], curve[:, finite]
+
+    # The curve may bulge out of the box that a segment spans, so each box is doubled.
+    middles, reaches = (curve[1:] + curve[:-1]).T / 2, np.abs(np.diff(curve.T))
+    allowed = setting.law.pdf((grid[1:] + grid[:-1]) / 2) > 0
+    near = np.triu(allowed & allowed[:, None], 3)
+    for middle, reach in zip(middles, reaches, strict=True):
+        near &= np.abs(middle - middle[:, None]) <= reach + reach[:, None]
+    segments = np.argwhere(near)
+    if not (segments.size and values.size):
+        return np.zeros((0, 2))
+
+    lower, upper = grid[segments], grid[segments + 1]
+    pairs, signs = (lower + upper) / 2, np.array([[1], [-1]])
+    formulas = numeric(derivatives(model.log_density)[:2], theta, x)
+    for _ in range(6):  # Gauss-Newton steps, which converge quadratically at a true crossing
+        heights, slopes, _ = np.broadcast_arrays(*formulas(pairs[..., None], values), values)
+        gaps = np.nan_to_num(heights[:, 0] - heights[:, 1])
+        steps = np.vecmat(gaps, np.linalg.pinv(np.nan_to_num(signs * slopes)))
+        pairs = np.clip(pairs - steps, lower, upper)
+    misses = np.abs(gaps).max(axis=1) / np.abs(slopes * (upper - lower)[..., None]).max(axis=(1, 2))
+    # Try first those where the prior is highest. A flat stretch gives NaN, and is left out.
+    close = pairs[misses < 1e-3]
+    return close[np.argsort(-setting.law.logpdf(close).sum(axis=1))][:MOST_CANDIDATES]
+
+
+def _squared_hellinger(model: Model, point: float, others: Array) -> Array:
+    """Return a rough distance from the law at one theta to the law at each of the others."""
+    values, log_weights = _observations(model, point)
+    logs = _log_density(model, np.append(point, others), values) + log_weights
+    own, rest = logs[0], logs[1:]
+    top = np.maximum(own.max(), rest.max(axis=1, keepdims=True))
+    return ((np.exp((own - top) / 2) - np.exp((rest - top) / 2)) ** 2).sum(axis=1)
+
+
+def _observations(model: Model, point: float) -> tuple[Array, Array]:
+    """Return possible observations on every scale, and the log width that each stands for."""
+    offsets = np.concatenate([-_DISTANCES, _DISTANCES])
+    rows = []
+    for piece in pieces(model.sample_space):
+        if (members := listed(piece)) is not None:
+            rows.append([members, np.ones(members.size)])
+            continue
+        for origin in origins(model.log_density, piece):
+            values = evaluate(origin, theta, point) + offsets
+            if isinstance(piece, sp.Interval):
+                rows.append([values, np.abs(offsets)])
+            else:
+                rows.append([np.rint(values), np.maximum(np.abs(offsets), 1)])
+    values, widths = np.hstack(rows)
+    values, first = np.unique(values, return_index=True)
+    possible = model.allows(values)
+    return values[possible], np.log(widths[first][possible])
+
+
+def _log_density(model: Model, points: Array, values: Array) -> Array:
+    heights = numeric(derivatives(model.log_density)[0], theta, x)(points[:, None], values)
+    return np.fmax(heights + np.zeros((points.size, values.size)), -np.inf)

@@ -1,0 +1,99 @@
+"""A posterior mean as the ratio of two Laplace approximations."""
+
+import numpy as np
+import sympy as sp
+
+from bayesasym._quadrature.domain import Domain
+from bayesasym._quadrature.log_density import LogDensity
+from bayesasym._quadrature.maximum import maximum
+from bayesasym._quadrature.search import first_cells
+from bayesasym._quadrature.tails import fit_tails
+from bayesasym._symbolic.expressions import adopt, evaluate, theta
+from bayesasym._symbolic.logarithms import Box, log_of
+from bayesasym._symbolic.signs import first_wrong_sign
+from bayesasym._symbolic.taylor import not_smooth
+from bayesasym.errors import ApproximationError, ImproperPosteriorError
+from bayesasym.posterior import Posterior
+from bayesasym.series.expansion import check_posterior, no_curvature, require_interior
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)  # its error is of order 7 in the step
+
+
+@np.errstate(all="ignore")
+def tierney_kadane(post: Posterior, g: sp.Expr = theta) -> float:
+    r"""Approximate the posterior mean of a positive function g, with error :math:`O(n^{-2})`.
+
+    It is :math:`(\sigma_g/\sigma)\, g(\theta_g)\pi^*(\theta_g) / \pi^*(\tilde\theta)`, where
+    :math:`\tilde\theta` and :math:`\sigma^{-2}` are the mode and curvature of :math:`\log\pi^*`,
+    and :math:`\theta_g` and :math:`\sigma_g^{-2}` are those of :math:`\log(g\pi^*)`.
+
+    Parameters
+    ----------
+    post : Posterior
+    g : sympy.Expr
+        A formula in ``theta`` that is positive throughout the posterior's support.
+
+    Examples
+    --------
+    >>> import bayesasym as ba
+    >>> post = ba.Posterior(ba.models.Bernoulli(), ba.priors.Beta(2, 3), [1, 0], [6, 14])
+    >>> print(f"{tierney_kadane(post, ba.theta):.5f} {post.mean():.5f}")
+    0.31987 0.32000
+    """
+    check_posterior(post)
+    g = adopt(g, "g", theta)
+    _require_positive(g, post)
+    log_g = log_of(g, Box(post.support()))
+    tilted, tilted_mode = _times_g(post, log_g)
+    sd = _width(post.domain, post.mode, "posterior mode")
+    tilted_sd = _width(tilted, tilted_mode, "mode of g times the posterior")
+    log_ratio = evaluate(log_g, theta, tilted_mode) + _rise(post, tilted_mode, sd)
+    return float(tilted_sd / sd * np.exp(log_ratio))
+
+
+def _times_g(post: Posterior, log_g: sp.Expr) -> tuple[Domain, float]:
+    """Return g times the posterior and its mode, or raise if its integral is infinite."""
+    log_prior = post.prior.log_density + log_g
+    tilted = LogDensity(log_prior, post.support(), post.model.log_density, post.data, post.counts)
+    domain, quadrature = Domain(tilted), post.quadrature
+    pieces = domain.pieces(quadrature.near_centre())
+    log_total = quadrature.log_mass + evaluate(log_g, theta, quadrature.centre)
+    try:
+        fit_tails(tilted, *domain.tail_ends(pieces), float(log_total))
+    except ImproperPosteriorError as error:
+        raise ApproximationError("The posterior mean of g is infinite.") from error
+    cells = first_cells(domain, pieces)
+    return domain, maximum(domain, cells, "mode of g times the posterior", post.support())
+
+
+def _width(domain: Domain, mode: float, name: str) -> float:
+    """Return the standard deviation of the normal curve that fits at a mode."""
+    require_interior(domain.support, mode, name)
+    sd = (-domain.log_density.derivative(np.array(mode), 2)) ** -0.5
+    if (np.abs(domain.breaks - mode) <= 16 * abs(np.spacing(mode))).any():
+        raise not_smooth("posterior, or g,", mode)
+    # Rounding leaves a flat top with a trace of curvature, which changes within a step.
+    step = 1e-4 * min(float(sd), mode - domain.support[0], domain.support[1] - mode)
+    if not abs(domain.log_density.derivative(np.array(mode + step), 2) * sd**2 + 1) < 0.5:
+        raise no_curvature(mode)
+    return float(sd)
+
+
+def _rise(post: Posterior, point: float, sd: float) -> float:
+    """Return the log posterior at a point minus its value at the mode."""
+    half = (point - post.mode) / 2
+    # In a large sample the two are huge and nearly equal, so integrate the slope between them.
+    if abs(2 * half / sd) ** 7 < post.log_density.noise(np.array(post.mode)):
+        return float(half * _WEIGHTS @ post.log_density.derivative(post.mode + half * (_NODES + 1)))
+    return float(np.diff(post.log_density(np.array([post.mode, point])))[0])
+
+
+def _require_positive(g: sp.Expr, post: Posterior) -> None:
+    lower, upper = post.support()
+    if (point := first_wrong_sign(g, (lower, upper), zero_allowed=False)) is not None:
+        value = g.subs(theta, sp.Float(point)).evalf(3)
+        raise ValueError(
+            f"g must be positive on the support ({lower:g}, {upper:g}), but at theta = "
+            f"{point:g} it is {value}. For the mean of theta use expand(post, 3).mean(); "
+            "otherwise add a constant to g, and subtract it from the result."
+        )

@@ -1,0 +1,187 @@
+"""Tables, fitted slopes and errors, shown so that they read well on a page."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from bayesasym._validation import as_vector, check_same_index, require
+
+__all__ = ["Table", "expect_error", "slope"]
+
+DEFAULT_FORMAT = "#.4g"
+# Pandoc's rule for dollars, under which "$5 to $10" is text.
+_TEX = r"(?<!\\)\$(?=\S)(?:\\.|[^\\$])+(?<=\S)\$(?!\d)"
+# Stars mark emphasis only around whole words, so "age*dose*sex" is text.
+_EMPHASIS = r"(?<![\w*\\])(?P<stars>\*{1,3})(?=[^\s*])(?P<words>[^*]*[^\s*])(?P=stars)(?![\w*])"
+_MARKUP = re.compile(rf"(?P<tex>{_TEX})|{_EMPHASIS}|[\\`*_\[\]<|&$~@]")
+# TeX's names for the characters that would open an HTML tag or end a cell.
+_TEX_NAMES = {"<": r"\lt ", "|": r"\vert ", r"\|": r"\Vert "}
+
+
+class Table:
+    """Columns of numbers or text, shown as a table in Jupyter and in the book.
+
+    Text may hold ``$TeX$``, ``*emphasis*`` and ``**bold**``. Everything else is shown as typed.
+
+    Parameters
+    ----------
+    columns : mapping
+        A heading for each column, and its entries.
+    formats : str or mapping
+        How to format floats: one specification for all, or one for each heading.
+
+    Examples
+    --------
+    >>> Table({"n": [10, 1000], "error": [0.123456, 0.0012346]})
+       n     error
+      10    0.1235
+    1000  0.001235
+    """
+
+    def __init__(
+        self,
+        columns: Mapping[str, Iterable[object]],
+        formats: str | Mapping[str, str] = DEFAULT_FORMAT,
+    ) -> None:
+        check_same_index(**{f"column {name!r}": entries for name, entries in columns.items()})
+        self.rows = _text_rows(columns.items(), formats)
+
+    @classmethod
+    def from_rows(
+        cls,
+        headings: Iterable[str],
+        rows: Iterable[Iterable[object]],
+        formats: str | Mapping[str, str] = DEFAULT_FORMAT,
+    ) -> "Table":
+        """Build a table from its headings and its rows. A heading may be repeated."""
+        head, body = list(headings), [list(row) for row in rows]
+        for i, row in enumerate(body):
+            if len(row) != len(head):
+                raise ValueError(f"rows[{i}] has {len(row)} entries, for {len(head)} headings.")
+        columns = [(heading, [row[j] for row in body]) for j, heading in enumerate(head)]
+        table = cls.__new__(cls)  # the constructor's mapping could not hold a heading twice
+        table.rows = _text_rows(columns, formats)
+        return table
+
+    def __repr__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
+        return "\n".join("  ".join(map(str.rjust, row, widths)) for row in self.rows)
+
+    def html(self) -> str:
+        """Return the table as HTML in which every entry is plain text, never markup or TeX."""
+        head, *body = (
+            "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+            for tag, row in zip(["th"] + ["td"] * len(self.rows), self.rows, strict=False)
+        )
+        return (
+            '<table class="dataframe tex2jax_ignore mathjax_ignore">'
+            f"<thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
+        )
+
+    def _repr_markdown_(self) -> str:
+        head, *body = ("| " + " | ".join(map(_markdown, row)) + " |" for row in self.rows)
+        return "\n".join([head, "|--:" * len(self.rows[0]) + "|", *body])
+
+
+def _text_rows(
+    columns: Iterable[tuple[str, Iterable[object]]], formats: str | Mapping[str, str]
+) -> list[tuple[str, ...]]:
+    """Format each pair of a heading and its entries, and return the rows, headings first."""
+    if not (isinstance(formats, str) or hasattr(formats, "get")):
+        raise ValueError(f"formats must be a string or a mapping from headings, not {formats!r}.")
+    cells = []
+    for heading, entries in columns:
+        chosen = formats if isinstance(formats, str) else formats.get(heading, DEFAULT_FORMAT)
+        cells.append([str(heading), *(_cell(entry, chosen, heading) for entry in entries)])
+    if not cells:
+        raise ValueError("A table needs at least one column.")
+    if len(set(map(len, cells))) > 1:
+        lengths = ", ".join(f"{column[0]!r} has {len(column) - 1}" for column in cells)
+        raise ValueError(f"The columns must have equally many entries, but {lengths}.")
+    return list(zip(*cells, strict=True))
+
+
+def _cell(entry: object, specification: str, heading: str) -> str:
+    if not isinstance(entry, float | np.floating):
+        return str(entry)
+    try:
+        # The option z, which follows any alignment and sign, turns -0.00 into 0.00.
+        unsigned_zero = re.sub(r"^((?:.?[<>=^])?[-+ ]?)z?", r"\1z", specification)
+        return format(entry, unsigned_zero).removesuffix(".")
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"The format {specification!r} for column {heading!r} is not a format for floats, "
+            "such as '.3f' or '.2e'."
+        ) from error
+
+
+def _markdown(cell: str) -> str:
+    if re.fullmatch(r"-?[\d.]+e[+-]\d+", cell):
+        return f"${_power_of_ten(cell)}$"
+    if re.fullmatch(r"-[\d.]+", cell):
+        return cell.replace("-", "\N{MINUS SIGN}")
+    return _MARKUP.sub(_escape, " ".join(cell.splitlines()))
+
+
+def _escape(match: re.Match[str]) -> str:
+    """Keep TeX and emphasis, and put a backslash before any other mark that Markdown reads."""
+    if match["tex"]:
+        tex = re.sub(r"\\[\\|]|[<|]", lambda mark: _TEX_NAMES.get(mark[0], mark[0]), match["tex"])
+        return tex[:-1].rstrip() + "$"
+    if match["stars"]:
+        return match["stars"] + _MARKUP.sub(_escape, match["words"]) + match["stars"]
+    return "\\" + match[0]
+
+
+def _power_of_ten(text: str) -> str:
+    mantissa, exponent = text.split("e")
+    return rf"{mantissa.removesuffix('.')}{{\times}}10^{{{int(exponent)}}}"
+
+
+@contextmanager
+def expect_error() -> Iterator[None]:
+    """Print the `ValueError` that a block raises, and carry on. It is an error if none comes.
+
+    Examples
+    --------
+    >>> with expect_error():
+    ...     slope([1, 2], [0.5, 0])
+    ValueError: errors must be non-zero, but errors[1] is 0.0.
+    """
+    try:
+        yield
+    except ValueError as error:
+        print(textwrap.fill(f"{type(error).__name__}: {error}", 72))
+    else:
+        raise AssertionError("The block raised no error.")
+
+
+def slope(sizes: Any, errors: Any) -> float:
+    """Return the least-squares slope of the log of each error's size against log n.
+
+    Examples
+    --------
+    >>> round(slope([10, 100, 1000], [3e-2, 3e-4, 3e-6]), 6)
+    -2.0
+    """
+    check_same_index(sizes=sizes, errors=errors)
+    across, up = as_vector(sizes, "sizes"), as_vector(errors, "errors")
+    require(across > 0, across, "sizes", "be positive", source=sizes)
+    require(up != 0, up, "errors", "be non-zero", source=errors)
+    if across.size != up.size or np.ptp(across) == 0:
+        raise ValueError("sizes and errors must be equally long, with two different sizes or more.")
+    return float(np.polyfit(np.log(across), np.log(np.abs(up)), 1)[0])
+
+
+def to_precision(value: float, sd: float) -> str:
+    """Write a value to the fourth significant digit of its standard deviation."""
+    places = 3 - int(np.floor(np.log10(sd * (1 + 1e-6))))
+    if -3 <= places <= 8:
+        return f"{round(value, places):z.{max(places, 0)}f}"
+    digits = places + int(np.floor(np.log10(max(abs(value), sd))))
+    return f"{value:.{min(max(digits, 0), 16)}e}"
