@@ -401,3 +401,12 @@ def test_a_periodic_likelihood_under_a_prior_that_spans_a_thousand_periods():
     post = ba.Posterior(ba.Model(4 * cos(x - theta)), ba.priors.Normal(5, 500), [1], [30])
     # So wide a prior keeps its own mean and variance, to within exp(-500^2 / 2).
     assert (post.mean(), post.std()) == pytest.approx((5, 500), rel=1e-8)
+
+
+def test_a_likelihood_that_rises_by_less_than_rounding_is_highest_at_the_end():
+    assert ba.Posterior(LOGIT, ba.priors.Uniform(0, 100), [1, 1, 1]).mode == 100
+
+
+def test_a_tail_inside_a_logarithm_near_one():
+    below = 0.5 + (np.log(3) + 8**0.5 * np.arctan(0.5**0.5)) / (8**0.5 * np.pi)
+    assert ba.Prior(log(1 + 2 / theta**2)).distribution.cdf(1) == pytest.approx(below, abs=1e-13)

@@ -9,7 +9,11 @@ import bayesasym as ba
 from tests.random_posteriors import draw
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("POSTERIORS", 40))))
+# These drew a steep panel, a rounded tail, an overflow, a noisy zero and a gap far from 0.
+HARD = {32, 78, 216, 232, 411}
+
+
+@pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("POSTERIORS", 40))), *HARD}))
 def test_a_random_posterior_agrees_with_brute_force(seed):
     problem = draw(seed)
     edges, cdf, mean, sd = problem.brute_force()

@@ -173,10 +173,11 @@ def _trusted(function: LogDensity, points: Array, sizes: Bounds) -> Mask:
     if finite.all():
         return accurate
     # A value that is not finite is a true zero of the density only at an ordinary size, and
-    # only if the finite values on the way to it were not already losing their digits.
+    # only if the finite values on the way to it had not already lost seven digits.
     zero = ((np.abs(points) >= sizes[0]) & (np.abs(points) <= sizes[1])) | (points == 0)
     if (good := np.flatnonzero(finite & accurate)).size:
-        losing = noise > 1e-9 * (1 + np.abs(heights))
+        relative = noise / (1 + np.abs(heights))
+        losing = relative > max(1e-9, 1e4 * relative[good].min())  # four more than elsewhere
         zero[: good[0]] &= not losing[: good[0] + 1].any()
         zero[good[-1] :] &= not losing[good[-1] :].any()
     return np.where(finite, accurate, zero)

@@ -112,7 +112,9 @@ class _Search:
             groups = np.split(winners, np.flatnonzero(dips) + 1)
         certain = heights - margins >= self.floor
         return [
-            self._top(points[g], heights[g], g < roots.size) for g in groups if certain[g].any()
+            self._top(points[g], heights[g], margins[g], g < roots.size)
+            for g in groups
+            if certain[g].any()
         ]
 
     def _stationary_points(self, cells: Cells) -> Array:
@@ -147,17 +149,18 @@ class _Search:
         rises = self.function(points + step) - self.function(points - step)
         return np.where(failed, rises / (2 * step), slopes)
 
-    def _top(self, points: Array, heights: Array, stationary: Mask) -> Bounds:
+    def _top(self, points: Array, heights: Array, margins: Array, stationary: Mask) -> Bounds:
         """Say what a run of equally high points with no dip between them amounts to."""
         (lower, upper), cells = self.domain.support, self.cells
         first = lower if points[0] == cells.left[0] else points[0]
         last = upper if points[-1] == cells.right[-1] else points[-1]
         if first < last and (flat := self._flat_stretch(first, last)):
             return flat
-        # At an infinite or singular point a slope is mostly rounding, and its zeros mean nothing.
+        # Where the function levels off towards an end, the zeros of its slope are only rounding.
         ends = self.domain.ends
         for end in ends[(ends >= first) & (ends <= last)]:
-            if not (stationary.any() and np.isfinite(self.function(np.array(end)) + end)):
+            nearest = np.abs(points - np.clip(end, points[0], points[-1])).argmin()
+            if heights[nearest] + margins[nearest] >= (heights - margins).max():
                 return end, end
         best = np.median(points[stationary]) if stationary.any() else points[heights.argmax()]
         near = np.abs(ends - best) < 2 * finest(np.array(best))

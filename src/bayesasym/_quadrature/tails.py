@@ -108,12 +108,17 @@ def fit_tails(log_density: LogDensity, starts: Array, ends: Array, log_total: fl
     log_distances = np.log(np.abs(points - origins))
     levels, noise = log_density(points) + log_distances, log_density.noise(starts)
     steps = (log_distances - log_distances[:, :1]) * np.where(np.isfinite(ends), -1, 1)[:, None]
+    bases = levels[:, 0].copy()
     inwards = steps[:, 1] < 0  # the same line is then carried outwards
     levels[inwards], steps[inwards] = 2 * levels[inwards, :1] - levels[inwards], -steps[inwards]
 
     tails = []
-    for i in np.flatnonzero(np.isfinite(levels).all(axis=1)):
-        base = float(levels[i, 0])
+    for i in np.flatnonzero(np.isfinite(bases)):
+        base = float(bases[i])
+        if not np.isfinite(levels[i]).all():
+            if base > log_total + np.log(10 * DOUBT):
+                raise _out_of_reach(ends[i])
+            continue
         tail = Tail(float(starts[i]), float(ends[i]), base, steps[i], levels[i] - base)
         if not origins[i, 0] and _in_doubt(tail, noise[i], log_total):
             tail = _follow(log_density, tail, cancels=not noise[i] < FLAT / 100)
@@ -168,8 +173,12 @@ def _check(tail: Tail, log_total: float) -> None:
             "so there is no posterior. Use a proper prior, or one with less weight there."
         )
     if log_doubt > max(log_mass, log_total) + np.log(10 * DOUBT):
-        raise ApproximationError(
-            f"The mass near theta = {tail.end:g} dies away too slowly, or lies too close to it, to "
-            "be summed; the posterior may be improper. Change the parameter (to log theta or "
-            "1 - theta, say), or use a prior with less weight there."
-        )
+        raise _out_of_reach(tail.end)
+
+
+def _out_of_reach(end: float) -> ApproximationError:
+    return ApproximationError(
+        f"The mass near theta = {end:g} dies away too slowly, or lies too close to it, to be "
+        "summed; the posterior may be improper. Change the parameter (to log theta or "
+        "1 - theta, say), or use a prior with less weight there."
+    )

@@ -54,6 +54,11 @@ def _log(u: Enclosure) -> Enclosure:
     return Enclosure(value, slope, u.curvature * reciprocal - slope.squared())
 
 
+def _log1p(u: Enclosure) -> Enclosure:
+    lower, upper = (np.log1p(np.maximum(end, -1.0)) for end in (u.value.lower, u.value.upper))
+    return _log(u._replace(value=u.value + ONE))._replace(value=Interval(lower, upper))
+
+
 def power(exponent: float, u: Enclosure) -> Enclosure:
     """Enclose u to a constant power."""
     if exponent == 2:
@@ -173,7 +178,7 @@ RULES: dict[type, Callable[..., Enclosure]] = {
     sp.exp: _exp,
     expm1: _expm1,
     sp.log: _log,
-    log1p: lambda u: _log(Enclosure(u.value + ONE, u.slope, u.curvature)),
+    log1p: _log1p,
     log_sum: _log_sum,
     log_abs_difference: _log_abs_difference,
     sp.loggamma: partial(_piecewise_monotone, _loggamma, [1.4616321449683623]),  # its minimum

@@ -5,6 +5,7 @@ its logarithm does, and a density that seems to be zero would silently cut a pos
 So each part of a formula is carried as its sign and the logarithm of its size.
 """
 
+from collections.abc import Callable
 from functools import lru_cache, reduce
 from math import inf
 from typing import NamedTuple
@@ -25,9 +26,17 @@ from bayesasym._symbolic.special import (
 )
 from bayesasym._validation import Bounds
 
-_GAMMAS = (sp.factorial, sp.binomial, sp.RisingFactorial, sp.FallingFactorial)
+# The arguments of the gamma functions above and below the line.
+_GAMMAS: dict[type, Callable[..., tuple[list[sp.Expr], list[sp.Expr]]]] = {
+    sp.gamma: lambda z: ([z], []),
+    sp.factorial: lambda k: ([k + 1], []),
+    sp.beta: lambda a, b=None: ([a, a], [2 * a]) if b is None else ([a, b], [a + b]),
+    sp.binomial: lambda m, k: ([m + 1], [k + 1, m - k + 1]),
+    sp.RisingFactorial: lambda z, k: ([z + k], [z]),
+    sp.FallingFactorial: lambda z, k: ([z + 1], [z - k + 1]),
+}
 _HYPERBOLIC = (sp.cosh, sp.sinh, sp.tanh, sp.coth, sp.sech, sp.csch)
-_FAST_GROWING = (sp.exp, sp.gamma, sp.beta, sp.besseli, sp.erf, sp.erfc, *_GAMMAS, *_HYPERBOLIC)
+_FAST_GROWING = (sp.exp, sp.besseli, sp.erf, sp.erfc, *_GAMMAS, *_HYPERBOLIC)
 
 
 class Box(NamedTuple):
@@ -100,18 +109,14 @@ def _signed_log(formula: sp.Expr, box: Box) -> _Signed:
             (_signed_log(value, box), with_safe_logs(test, box)) for value, test in formula.args
         ]
         return _Signed(*(sp.Piecewise(*((p[i], test) for p, test in pieces)) for i in range(2)))
-    if isinstance(formula, _GAMMAS):
-        return _signed_log(formula.rewrite(sp.gamma, piecewise=False, deep=False), box)
     if isinstance(formula, _HYPERBOLIC):
         return _signed_log(_as_exponentials(formula), box)
     if isinstance(formula, sp.Abs):
         return _Signed(_signed_log(formula.args[0], box).log_size)
     arguments = tuple(with_safe_logs(part, box) for part in formula.args)
-    if isinstance(formula, sp.gamma):
-        return _Signed(sp.loggamma(*arguments))
-    if isinstance(formula, sp.beta):
-        a, b = arguments[0], arguments[-1]
-        return _Signed(sp.loggamma(a) + sp.loggamma(b) - sp.loggamma(a + b))
+    if formula.func in _GAMMAS:
+        above, below = _GAMMAS[formula.func](*arguments)
+        return _Signed(sum(map(_log_gamma, above)) - sum(map(_log_gamma, below)))
     if isinstance(formula, sp.besseli):
         order, z = arguments
         return _Signed(log_bessel_i(order, z), sp.sign(z) if order.is_odd else sp.S.One)
@@ -126,6 +131,11 @@ def _of_number(number: sp.Expr) -> _Signed:
     # An exact number is kept if floats can hold it with room to spare.
     simple = 1e-15 < abs(value) < 1e15 and not _may_overflow(number)
     return _Signed(sp.log(sign * (number if simple else value)), sign)
+
+
+def _log_gamma(z: sp.Expr) -> sp.Expr:
+    # Given a large whole number, SymPy would work out its factorial exactly.
+    return sp.loggamma(sp.Float(z, 20) if z.is_Rational and z > 100 else z)
 
 
 def _of_moderate(formula: sp.Expr, box: Box) -> _Signed:
