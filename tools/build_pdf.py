@@ -16,7 +16,9 @@ def faults(log: str, text: str) -> list[str]:
     for line, points in re.findall(r"^(Overfull \\hbox \(([\d.]+)pt too wide.*)$", log, re.M):
         if float(points) > OVERHANG:
             found.append(line)
-    return found + [f"unresolved reference: {line}" for line in text.splitlines() if "??" in line]
+    # TeX prints ?? for a missing number. Straight after a name it is IPython's request for source.
+    unresolved = [line for line in text.splitlines() if re.search(r"(?<!\w)\?\?", line)]
+    return found + [f"unresolved reference: {line}" for line in unresolved]
 
 
 if __name__ == "__main__":
