@@ -171,3 +171,27 @@ def test_a_second_peak_is_not_mistaken_for_rounding():
     assert ba.GridPosterior(ba.laplace(two_peaks, [0, 0])).mean() == pytest.approx(
         [5.5, 0], abs=1e-5
     )
+
+
+def test_a_marginal_is_a_law():
+    fit = ba.laplace(lambda t: 11 * log(t[0]) - t[0] - (t[1] - t[0]) ** 2 / 2, [1, 1])
+    grid, gamma = ba.GridPosterior(fit), stats.gamma(12)
+    marginal = grid.marginal([-2, 0])
+    assert marginal.mean() == pytest.approx(-24, abs=1e-5)
+    assert marginal.std() == pytest.approx(2 * gamma.std(), rel=1e-5)
+    assert marginal.median() == pytest.approx(-2 * gamma.median(), abs=1e-4)
+    assert marginal.sf([-30, -12]) == pytest.approx(gamma.cdf([15, 6]), abs=1e-5)
+
+
+def test_a_marginals_upper_tail_keeps_its_digits(normal):
+    assert normal.marginal([1, 1]).sf(9) == pytest.approx(
+        stats.norm.sf(9 / 2**0.5), rel=0.01, abs=0
+    )
+    assert 0 < normal.marginal([1, 0]).sf(9) < 1e-18
+
+
+def test_a_grid_shows_its_means_and_standard_deviations():
+    grid = ba.GridPosterior(ba.laplace(lambda t: -((t - 3) ** 2).sum() / 8, [0, 0], names="ab"))
+    assert repr(grid).split()[:6] == ["parameter", "mean", "sd", "a", "3.000", "2.000"]
+    assert "<td>2.000</td>" in grid._repr_html_()
+    assert "<td>2.000</td>" in grid.marginal("a")._repr_html_()

@@ -73,3 +73,17 @@ def test_corrected_mean_has_error_of_order_n_to_the_minus_two():
     fits = [ba.logistic(dose, k * deaths, k * animals) for k in copies]
     errors = [fit.corrected_mean()[1] - ba.GridPosterior(fit).mean()[1] for fit in fits]
     assert ba.slope(copies, errors) == pytest.approx(-2, abs=0.1)
+
+
+@pytest.mark.parametrize("size", [1, 5, 10, 20])
+def test_a_second_mode_eight_standard_deviations_out_is_seen(size):
+    def two_modes(t):
+        return np.logaddexp(-(t[0] ** 2) / 2, -((t[0] - 8) ** 2) / 2) - t[1:] @ t[1:] / 2
+
+    fit = ba.laplace(two_modes, np.zeros(size))
+    assert not any(fit.diagnose(seed=seed).ok for seed in range(10))
+
+
+def test_a_nearly_normal_regression_stops_after_a_few_draws():
+    fit = ba.logistic([-1, 0, 1], [4000, 5000, 6000], trials=10_000)
+    assert fit.diagnose() == fit.diagnose(400)

@@ -291,7 +291,7 @@ def test_the_shortcut_saves_evaluations_and_changes_nothing(size, monkeypatch):
     quick, quick_calls = ba.laplace(poisson, np.zeros(size)), len(calls)
     calls.clear()
     monkeypatch.setattr(
-        importlib.import_module("bayesasym.normal.laplace"), "quick_peak", lambda *_: None
+        importlib.import_module("bayesasym.normal.mode"), "quick_peak", lambda *_: None
     )
     plain = ba.laplace(poisson, np.zeros(size))
     assert quick_calls < len(calls) / 1.5
@@ -423,3 +423,59 @@ def test_a_large_constant_is_survived_or_blamed(constant, shape):
         assert abs(constant) / shape > 1e9 and "rounding" in str(error)  # noqa: PT017, PT018
     else:
         assert_fit(fit, [shape], [shape**0.5], tolerance=1e-4)
+
+
+def test_a_name_that_two_parameters_share_is_refused():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["a", "a", "b"])
+    fit = ba.logistic(X, np.arange(40) % 2)
+    for weights in ("a", {"a": 1, "b": 2}):
+        with pytest.raises(ValueError, match="More than one parameter is named 'a'"):
+            fit.weights(weights)
+    assert fit.weights("b").tolist() == [0, 0, 0, 1]
+
+
+def with_a_jump(jump, size, where=0.0):
+    """A skewed peak at 1, whose curvature along an oblique line jumps `where` s.d. from it."""
+    across = np.ones(size) / size**0.5
+
+    def log_density(t):
+        beyond = max(across @ (t - 1) * 30**0.5 - where, 0)
+        return 30 * (log(t) - t).sum() - jump * beyond**2 / 2
+
+    return log_density
+
+
+@pytest.mark.parametrize("size", [1, 2, 8])
+@pytest.mark.parametrize("jump", [0.03, 0.2, -0.2])
+def test_a_jump_in_curvature_at_the_mode_is_refused(jump, size):
+    with pytest.raises(ba.ApproximationError, match="not quadratic"):
+        ba.laplace(with_a_jump(jump, size), np.linspace(0.6, 1.5, size))
+
+
+def test_a_supplied_hessian_does_not_hide_a_jump():
+    def curvature(t):
+        return 1.05 if t[0] > 0 else 1.0
+
+    with pytest.raises(ba.ApproximationError, match="not quadratic"):
+        ba.laplace(
+            lambda t: -curvature(t) * t[0] ** 2 / 2,
+            [1],
+            grad=lambda t: -curvature(t) * t,
+            hess=lambda t: -curvature(t),
+        )
+
+
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize("where", [1e-3, 4e-3, 0.03])
+@pytest.mark.parametrize("jump", [0.005, 0.2])
+def test_a_jump_in_curvature_beside_the_mode_is_fitted(jump, where, size):
+    fit = ba.laplace(with_a_jump(jump, size, where), np.linspace(0.6, 1.5, size))
+    assert_fit(fit, np.ones(size), np.full(size, 30**-0.5), tolerance=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_hidden_rounding_is_not_mistaken_for_a_jump(seed):
+    rng = np.random.default_rng(seed)
+    shapes = 10 ** rng.uniform(-1.5, 0, rng.integers(1, 4))
+    fit = ba.laplace(lambda t: (1e6 + (shapes * log(t) - t).sum()) - 1e6, 2 * shapes)
+    assert_fit(fit, shapes, shapes**0.5, tolerance=1e-4)

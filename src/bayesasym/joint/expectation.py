@@ -56,24 +56,27 @@ class _Integrand:
     def __init__(self, mesh: Mesh, function: Function) -> None:
         self.mesh, self.function = mesh, function
         # The mode is often a round number, where a function such as sin(a) / a is undefined.
+        # A shift of 1e-10 of a cell avoids it, and changes no sum that we could notice.
         values = self._evaluate(shifted_nodes(mesh, np.full(2, 1e-10)))
         self.undefined = ~np.isfinite(values)
         self._require_defined(values)
 
         # The centre and the spread are measured between the nodes, since the mode may be a pole.
+        # Any shift would do that is not a simple fraction.
         between = self._evaluate(shifted_nodes(mesh, np.full(2, 0.37)))
         self.centre = mesh.integrate(np.where(np.isfinite(between), between, 0))
         self.deviations = self._centred(values)
         self.sizes = np.abs(self.deviations)
         # The mean absolute deviation is below the s.d., and exists whenever the mean does.
         spread = mesh.integrate(np.abs(self._centred(between)))
-        rounding = 64 * EPS * np.abs(self.centre)
+        rounding = 64 * EPS * np.abs(self.centre)  # of a sum over thousands of nodes
         seems_constant = spread <= rounding
         spread = np.where(seems_constant, mesh.integrate(self.sizes), spread)
 
         self.is_indicator = ((values == 0) | (values == 1)).all(axis=(1, 2))
         self.is_step = self.is_indicator | seems_constant  # much can hide between its nodes
         smooth = TOLERANCE * spread + rounding
+        # An indicator's error is mostly at its jump, so the tails and the mesh get a tenth.
         self.tolerance = np.where(self.is_indicator, JUMP_TOLERANCE / 10, smooth)
 
     def exceeds(self, errors: Array) -> bool:
@@ -89,7 +92,7 @@ class _Integrand:
             if self.exceeds(mesh.spacing_error(self.deviations) / 3):
                 return None
             return self.centre + trapezoid
-        if self.exceeds(2 * interpolation_error(mesh, self.deviations)):
+        if self.exceeds(2 * interpolation_error(mesh, self.deviations)):  # twice an estimate
             return None
         for count in shift_counts(mesh):
             means, sizes, squares = shifted_moments(mesh, self._deviations_at, count)
@@ -114,11 +117,13 @@ class _Integrand:
         errors = lattice_error(means)
         # At the two edges of a strip the lattices can agree by chance, to within one shift's share.
         share = np.ptp(means.real, axis=(1, 2)) / means[0].size
+        # Agreement to a hundredth of the tolerance for smooth functions is no accident.
         beyond_chance = ~self.is_step & (errors <= self.tolerance / 100)
         return bool((beyond_chance | (errors + share <= at_jumps)).all())
 
     def _has_pole(self, means: Array) -> bool:
         """Averaging over shifts removes most of their scatter at a jump, and none at a pole."""
+        # An average of 13 or more shifts leaves less than an eighth of it at a jump.
         scatter = stats.iqr(means.real, axis=(1, 2))
         return self.exceeds(np.where(self.is_step, 0, lattice_error(means) - scatter / 8))
 
@@ -133,13 +138,13 @@ class _Integrand:
     def _rises_far_out(self) -> bool:
         """Look beyond the mesh for an integrand that rises again, as exp does against a t tail."""
         mesh = self.mesh
-        axis = np.linspace(-FAR, FAR, 37)
+        axis = np.linspace(-FAR, FAR, 37)  # every half unit of u
         z, outer = nodes(axis, axis), np.abs(axis) > mesh.axis[-1]
         excess = np.log(np.abs(self._deviations_at(z))) - np.log(self.tolerance)[:, None, None]
         # So coarse a sum is only good to a factor of 100 or so.
         log_sizes = np.fmax.reduce(excess) + np.log(areas(axis, axis) / 100) - mesh.log_mass
         # The posterior is evaluated only where it would matter if it stayed as high as on the rim.
-        at_rim = mesh.heights[mesh.rim() > 0].max()
+        at_rim = mesh.log_values[mesh.rim() > 0].max()
         suspect = (outer[:, None] | outer) & np.isfinite(log_sizes) & (log_sizes + at_rim > 0)
         if not suspect.any():
             return False
@@ -165,7 +170,7 @@ class _Integrand:
 
     def _require_defined(self, values: Array) -> None:
         masses = self.undefined * self.mesh.weights
-        if masses.sum(axis=(1, 2)).max() > TOLERANCE / 10:
+        if masses.sum(axis=(1, 2)).max() > TOLERANCE / 10:  # less can be left out unnoticed
             worst = np.unravel_index(masses.argmax(), masses.shape)
             first, second = self.mesh.parameters(self.mesh.z[:, *worst[1:]])
             raise ApproximationError(

@@ -1,17 +1,17 @@
 """The exact posterior of two parameters, on a grid."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy import interpolate
 
-from bayesasym._floats import first_true
-from bayesasym._validation import Array, Bounds, as_floats, as_level, require
+from bayesasym._validation import Array, Values, as_level
 from bayesasym.joint.expectation import Function, expectation
-from bayesasym.joint.mesh import SPACING, STRETCH, Mesh, settled_mesh
+from bayesasym.joint.marginal import Marginal
+from bayesasym.joint.mesh import SPACING, Mesh, settled_mesh
 from bayesasym.joint.shifts import contour_density
-from bayesasym.normal.fit import Fit
+from bayesasym.normal.fit import Fit, parameter_table
+from bayesasym.normal.weights import Weights
+from bayesasym.tables import Table
 
 
 class GridPosterior:
@@ -25,21 +25,27 @@ class GridPosterior:
     Parameters
     ----------
     fit : Fit
+        From `laplace` or `logistic`, with exactly two parameters.
     along : array_like, mapping or str, optional
         The linear combination, or the named parameter, that is constant along each row.
 
+    Raises
+    ------
+    ApproximationError
+        If no grid settles, because the tails are too heavy or the posterior is cut off, or if
+        rounding swamps the log density where it still has mass.
+
     Examples
     --------
-    >>> import bayesasym as ba
-    >>> GridPosterior(ba.logistic(*ba.datasets.bioassay())).mean().round(3)
+    >>> ba.GridPosterior(ba.logistic(*ba.datasets.bioassay())).mean().round(3)
     array([ 1.315, 11.636])
     """
 
-    def __init__(self, fit: Fit, along: Any = (1, 0)) -> None:
+    def __init__(self, fit: Fit, along: Weights = (1, 0)) -> None:
         if not isinstance(fit, Fit) or fit.mode.size != 2:
             raise ValueError("fit must come from laplace or logistic, with exactly two parameters.")
         self.fit = fit
-        self._mesh = settled_mesh(fit, _turn(fit, along))
+        self._mesh = settled_mesh(fit, _rotation(fit, along))
         self._volume = float(abs(np.linalg.det(fit.root)))
 
     @cached_property
@@ -53,7 +59,7 @@ class GridPosterior:
 
     @cached_property
     def weights(self) -> Array:
-        """The probability that each of the `points` stands for, with shape (m, m)."""
+        """The probability of the cell around each of the `points`, with shape (m, m)."""
         return self._drawn.weights
 
     @cached_property
@@ -67,7 +73,7 @@ class GridPosterior:
         self.fit.require_evidence()
         return self._mesh.log_mass + float(np.log(self._volume))
 
-    def expect(self, function: Function) -> Any:
+    def expect(self, function: Function) -> Values:
         """Return the posterior mean of ``function(first, second)``, which takes arrays.
 
         The grid is extended and refined for the function. The error is below 1e-5 of the
@@ -76,6 +82,16 @@ class GridPosterior:
         no mass. A spike on a smooth function can be missed if it is narrower than a tenth of the
         parameters' standard deviations.
 
+        Parameters
+        ----------
+        function : callable
+            Takes an array for each parameter. It returns an array of that shape, or several.
+
+        Returns
+        -------
+        float or ndarray
+            A mean for each array that `function` returns.
+
         Raises
         ------
         ApproximationError
@@ -83,7 +99,6 @@ class GridPosterior:
 
         Examples
         --------
-        >>> import bayesasym as ba
         >>> grid = ba.GridPosterior(ba.logistic(*ba.datasets.bioassay()))
         >>> print(f"{grid.expect(lambda intercept, slope: slope > 10):.2f}")
         0.55
@@ -107,14 +122,42 @@ class GridPosterior:
         return float(np.abs(self._mesh.weights - normal).sum() / 2)
 
     def level(self, probability: float) -> float:
-        """Return the density on the contour that encloses `probability`."""
+        """Return the density on the contour that encloses `probability`.
+
+        Parameters
+        ----------
+        probability : float
+            Between 0 and 1.
+        """
         return contour_density(self._mesh, as_level(probability)) / self._volume
 
-    def marginal(self, weights: Any) -> "Marginal":
-        """Return the exact law of ``weights @ parameters``, or of one named parameter."""
-        mesh = _fine(settled_mesh(self.fit, _turn(self.fit, weights)))
+    def marginal(self, weights: Weights) -> Marginal:
+        """Return the exact law of ``weights @ parameters``, or of one named parameter.
+
+        Parameters
+        ----------
+        weights : array_like, mapping or str
+            As for `Fit.marginal`.
+
+        Returns
+        -------
+        Marginal
+            A law with the methods of a frozen SciPy distribution: ``pdf``, ``cdf``, ``sf``,
+            ``ppf``, ``interval``, ``median``, ``mean``, ``var`` and ``std``.
+        """
+        mesh = _fine(settled_mesh(self.fit, _rotation(self.fit, weights)))
         normal = self.fit.marginal(weights)
-        return Marginal(mesh.axis, mesh.weights.sum(axis=1), normal.mean(), normal.std())
+        return Marginal(mesh, normal.mean(), normal.std())
+
+    def _table(self) -> Table:
+        sd = np.sqrt(self.cov().diagonal())
+        return parameter_table(self.fit.names, {"mean": self.mean(), "sd": sd})
+
+    def __repr__(self) -> str:
+        return repr(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
 
 
 def _fine(mesh: Mesh) -> Mesh:
@@ -122,47 +165,7 @@ def _fine(mesh: Mesh) -> Mesh:
     return (mesh.finer() if mesh.spacing == SPACING else None) or mesh
 
 
-def _turn(fit: Fit, along: Any) -> Array:
+def _rotation(fit: Fit, along: Weights) -> Array:
     """Return the rotation of the standard units that makes `along` their first coordinate."""
     first = fit.weights(along) @ fit.root
     return np.array([first, [-first[1], first[0]]]).T / np.hypot(*first)
-
-
-class Marginal:
-    """One linear combination under a `GridPosterior`, with pdf, cdf, ppf and interval."""
-
-    def __init__(self, axis: Array, masses: Array, centre: float, sd: float) -> None:
-        self._centre, self._scale, self._reach = centre, STRETCH * sd, axis[-1]
-        self._density = interpolate.make_interp_spline(axis, masses / (axis[1] - axis[0]), k=5)
-        self._integral = self._density.antiderivative()
-
-    def _position(self, t: Any) -> Array:
-        return np.arcsinh((as_floats(t, "t") - self._centre) / self._scale)
-
-    def pdf(self, t: Any) -> Any:
-        """Return the density at `t`."""
-        u = self._position(t)
-        inside = np.clip(u, -self._reach, self._reach)
-        return (
-            np.maximum(self._density(inside), 0) * (u == inside) / self._scale / np.cosh(inside)
-        )[()]
-
-    def cdf(self, t: Any) -> Any:
-        """Return the probability below `t`."""
-        u = np.clip(self._position(t), -self._reach, self._reach)
-        return np.clip(self._integral(u) / self._integral(self._reach), 0, 1)[()]
-
-    def ppf(self, q: Any) -> Any:
-        """Return the point with probability `q` below it."""
-        levels = as_floats(q, "q")
-        require((levels > 0) & (levels < 1), levels, "q", "lie between 0 and 1")
-        half = np.full(levels.size, self._scale * np.sinh(self._reach))
-        found = first_true(
-            lambda t: self.cdf(t) >= levels.reshape(-1, 1), self._centre - half, self._centre + half
-        )
-        return found.reshape(levels.shape)[()]
-
-    def interval(self, level: float = 0.95) -> Bounds:
-        """Return the interval of probability `level` that leaves equal tails."""
-        lower, upper = self.ppf((1 + np.array([-1, 1]) * as_level(level)) / 2)
-        return float(lower), float(upper)

@@ -11,11 +11,11 @@ from bayesasym._validation import Array
 from bayesasym.errors import ApproximationError
 from bayesasym.normal.fit import Fit
 
-TOLERANCE = 1e-5
-STRETCH = 2.0
+TOLERANCE = 1e-5  # the accuracy that `GridPosterior` states, for probabilities and in s.d.
+STRETCH = 2.0  # nodes are nearly even out to 2 standard deviations, where most of the mass lies
 SPACING = 1 / 8  # a quarter of a standard deviation at the mode
 REACH = 2.5  # 12 standard deviations
-RIM = 0.25  # the width in u of the border whose mass stands for all that lies beyond
+RIM = 0.25  # the width in u of the border whose mass is a guide to all that lies beyond
 MOST_NODES = 801  # along a side: some seconds of calls to a Python function
 
 
@@ -26,43 +26,46 @@ class RoundingError(ApproximationError):
 class Mesh:
     """The log posterior at each node, and the probability that the node stands for.
 
-    `turn` is a rotation of the standard units. `heights` holds the log posterior where it is
-    already known, and NaN elsewhere.
+    `rotation` turns the standard units. `log_values` holds the log posterior where it is already
+    known, and NaN elsewhere.
     """
 
-    def __init__(self, fit: Fit, turn: Array, spacing: float, heights: Array) -> None:
-        self.fit, self.turn, self.spacing, self._raw = fit, turn, spacing, heights
-        self.axis: Array = (np.arange(len(heights), dtype=float) - len(heights) // 2) * spacing
+    def __init__(self, fit: Fit, rotation: Array, spacing: float, log_values: Array) -> None:
+        self.fit, self.rotation, self.spacing, self._computed = fit, rotation, spacing, log_values
+        self.axis: Array = (
+            np.arange(len(log_values), dtype=float) - len(log_values) // 2
+        ) * spacing
         self.z, self.areas = nodes(self.axis, self.axis), areas(self.axis, self.axis)
-        new = np.isnan(heights)
-        heights[new] = self.log_posterior(self.z[:, new])
+        new = np.isnan(log_values)
+        log_values[new] = self.log_posterior(self.z[:, new])
         self.spurious = self._spurious_peaks()
-        self.heights = np.where(self.spurious, -np.inf, heights)
-        masses = np.exp(self.heights - self.heights.max()) * self.areas
+        self.log_values = np.where(self.spurious, -np.inf, log_values)
+        masses = np.exp(self.log_values - self.log_values.max()) * self.areas
         self.weights = masses / masses.sum()
-        self.log_mass = float(self.heights.max() + np.log(masses.sum()))
+        self.log_mass = float(self.log_values.max() + np.log(masses.sum()))
 
     def wider(self) -> "Mesh | None":
         """Return a mesh that reaches further, or None if it would be too large."""
+        # An even number of nodes, so that every other node still makes the coarser mesh.
         extra = round(max(2 * RIM, self.axis[-1] / 8) / self.spacing / 2) * 2
-        return self._next(self.spacing, np.pad(self._raw, extra, constant_values=np.nan))
+        return self._next(self.spacing, np.pad(self._computed, extra, constant_values=np.nan))
 
     def finer(self) -> "Mesh | None":
         """Return a mesh of half the spacing, or None if it would be too large."""
-        return self._next(self.spacing / 2, _interleaved(self._raw))
+        return self._next(self.spacing / 2, _interleaved(self._computed))
 
-    def _next(self, spacing: float, heights: Array) -> "Mesh | None":
-        if len(heights) > MOST_NODES:
+    def _next(self, spacing: float, log_values: Array) -> "Mesh | None":
+        if len(log_values) > MOST_NODES:
             return None
-        return _tabulate(self.fit, self.turn, spacing, heights)
+        return _tabulate(self.fit, self.rotation, spacing, log_values)
 
     def log_posterior(self, z: Array) -> Array:
         """Evaluate at each column of `z`."""
-        return self.fit.target((self.turn @ z).T)
+        return self.fit.target((self.rotation @ z).T)
 
     def parameters(self, z: Array) -> Array:
         """Convert from standard units, with the two coordinates along the first axis."""
-        columns = self.fit.mode[:, None] + self.fit.root @ self.turn @ z.reshape(2, -1)
+        columns = self.fit.mode[:, None] + self.fit.root @ self.rotation @ z.reshape(2, -1)
         return columns.reshape(z.shape)
 
     def integrate(self, values: Array) -> Array:
@@ -85,13 +88,15 @@ class Mesh:
         Over such short steps a fourth difference of a smooth function is all rounding.
         """
         length = np.hypot(*z)
+        # At 32 places, spaced like the nodes, take five points 1e-5 of the radius apart.
         radii = np.sinh(np.linspace(0, np.arcsinh(length), 32))
         shares = np.outer(radii / length, 1 + 1e-5 * np.arange(-2, 3))
-        heights = self.log_posterior(np.outer(z, shares)).reshape(shares.shape)
-        heights = heights[np.isfinite(heights).all(axis=1)]
-        noise = np.abs(np.diff(heights, 4))[:, 0]
+        log_values = self.log_posterior(np.outer(z, shares)).reshape(shares.shape)
+        log_values = log_values[np.isfinite(log_values).all(axis=1)]
+        noise = np.abs(np.diff(log_values, 4))[:, 0]
+        # A fourth difference has 8 times the noise of one value, hence the 10 tolerances.
         # The second term excuses the ordinary rounding of a very low value.
-        return bool((noise > 10 * TOLERANCE + 1e-11 * np.abs(heights[:, 0])).any())
+        return bool((noise > 10 * TOLERANCE + 1e-11 * np.abs(log_values[:, 0])).any())
 
     def _spurious_peaks(self) -> Array:
         """Mark the patches of mass that lie beyond a negligible valley and are made by rounding.
@@ -103,12 +108,14 @@ class Mesh:
         # Each node's share of the variance, per unit area in u, as if the mass were the normal's.
         leverage = self.areas / self.spacing**2 * (1 + (self.z**2).sum(axis=0)) / (2 * np.pi)
         # An exponential tail that is cut where this is 100 tolerances loses about one.
-        matters = self._raw - self._raw[middle] + np.log(leverage) > np.log(100 * TOLERANCE)
+        matters = self._computed - self._computed[middle] + np.log(leverage) > np.log(
+            100 * TOLERANCE
+        )
         patches, _ = ndimage.label(matters)
         spurious = np.zeros_like(matters)
         for label, box in enumerate(ndimage.find_objects(patches), start=1):
             patch = patches[box] == label
-            top = self.z[:, *box][:, patch][:, self._raw[box][patch].argmax()]
+            top = self.z[:, *box][:, patch][:, self._computed[box][patch].argmax()]
             if top.any() and self.rounding_on_the_way(top):
                 if label == patches[middle]:
                     raise RoundingError(
@@ -132,29 +139,31 @@ def areas(rows: Array, columns: Array) -> Array:
     return np.outer(np.cosh(rows), np.cosh(columns)) * (STRETCH * (rows[1] - rows[0])) ** 2
 
 
-def _interleaved(heights: Array) -> Array:
-    """Put a row and a column of unknown heights between each two known ones."""
-    finer = np.full((2 * len(heights) - 1,) * 2, np.nan)
-    finer[::2, ::2] = heights
+def _interleaved(log_values: Array) -> Array:
+    """Put a row and a column of unknown log_values between each two known ones."""
+    finer = np.full((2 * len(log_values) - 1,) * 2, np.nan)
+    finer[::2, ::2] = log_values
     return finer
 
 
-def _tabulate(fit: Fit, turn: Array, spacing: float, heights: Array) -> Mesh:
+def _tabulate(fit: Fit, rotation: Array, spacing: float, log_values: Array) -> Mesh:
     try:
-        return Mesh(fit, turn, spacing, heights)
+        return Mesh(fit, rotation, spacing, log_values)
     except RoundingError as error:
         if spacing < SPACING:
             raise ApproximationError(str(error)) from None
         # The coarsest mesh can step right over the valley.
-        return _tabulate(fit, turn, spacing / 2, _interleaved(heights))
+        return _tabulate(fit, rotation, spacing / 2, _interleaved(log_values))
 
 
-def settled_mesh(fit: Fit, turn: Array) -> Mesh:
+def settled_mesh(fit: Fit, rotation: Array) -> Mesh:
     """Widen and refine a mesh until its mass and first two moments stop changing."""
     size = 2 * round(REACH / SPACING) + 1
-    mesh: Mesh | None = _tabulate(fit, turn, SPACING, np.full((size, size), np.nan))
+    mesh: Mesh | None = _tabulate(fit, rotation, SPACING, np.full((size, size), np.nan))
     while mesh is not None:
         leverage = 1 + (mesh.z**2).sum(axis=0)
+        # The change is the coarser mesh's error, and far above ours. So the second moments,
+        # which settle last, are allowed 10 tolerances.
         moments = np.array([np.ones_like(leverage), *mesh.z, *mesh.z**2 / 10])
         if not mesh.integrate(leverage * mesh.rim()) < TOLERANCE * mesh.integrate(leverage):
             mesh = mesh.wider()

@@ -59,6 +59,7 @@ def shifted_moments(mesh: Mesh, function: Callable[[Array], Array], count: int) 
 def contour_density(mesh: Mesh, probability: float) -> float:
     """Return the density in z on the contour that encloses `probability`."""
     densities, masses = [], []
+    # The contour is a jump, so it takes the smallest lattice, unless the mesh is as fine already.
     for shift, weights in _shifted_weights(mesh, 13 if mesh.spacing > 1 / 64 else 1):
         matters = weights > 1e-14  # the rest are most of a wide mesh, and none of its mass
         densities.append((weights / areas(*_shifted_axes(mesh, shift)))[matters])

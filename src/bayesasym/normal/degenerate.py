@@ -1,35 +1,48 @@
-"""Say why a climb found no round peak."""
+"""Say why a search found no quadratic peak.
+
+The thresholds here choose only the wording and the class of an error, never a number.
+"""
 
 from typing import NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesasym._validation import EPS, Array
 from bayesasym.errors import ApproximationError, BoundaryError, NotIdentifiedError
-from bayesasym.normal.differences import FARTHEST, Surface, describe, standard_bend
-from bayesasym.normal.newton import Summit, climb
+from bayesasym.normal.differences import (
+    FARTHEST,
+    TINY,
+    Stencil,
+    central_differences,
+    scaled_stencil,
+    target_curvature,
+)
+from bayesasym.normal.log_density import LogDensity, describe
+from bayesasym.normal.newton import Search, newton
 
 IMPROPER = "The posterior may be improper. Check the sign, or add a proper prior."
+UNBOUNDED = 1e30  # a step that grew this long met neither curvature nor an edge
 
 
-def explain(surface: Surface, summit: Summit, start: Array) -> NoReturn:
-    """Raise the error that fits what the surface does around the end of the climb."""
-    point, height, where = summit.point, summit.height, describe(summit.point)
-    bend = standard_bend(height)
-    floor = height - bend / 1000 - 64 * EPS * abs(height)
-    nudges = np.diag(1e-7 * np.maximum(np.abs(point), np.abs(start)) + 1e-200)
-    at_edge = _hits_a_wall(surface, summit, nudges, drop=10 * bend)
-    if max(np.abs(point).max(), height) > FARTHEST or (
-        not at_edge and _runs_off(surface, point, start, floor)
-    ):
+def explain_failure(log_density: LogDensity, search: Search, start: Array) -> NoReturn:
+    """Raise the error that fits what the log density does around the end of the search."""
+    end = search.stencil
+    where, target = describe(end.point), target_curvature(end.value)
+    # A search that runs into an edge stops within about seven digits of it.
+    nudges = np.diag(1e-7 * np.maximum(np.abs(end.point), np.abs(start)) + 1e-200)
+    at_edge = _meets_edge(log_density, end, nudges, drop=10 * target)
+    overflowed = max(np.abs(end.point).max(), end.value) > FARTHEST
+    if overflowed or (not at_edge and _runs_off(log_density, end, start)):
         raise ApproximationError(f"There is no mode: the log density never turns down. {IMPROPER}")
+
     rounding = ApproximationError(
-        f"The log density is {height:.3g} near {where}, so large that rounding hides its "
+        f"The log density is {end.value:.3g} near {where}, so large that rounding hides its "
         "curvature. Leave out its constant terms, or start nearer to the mode."
     )
-    if bend > 0.5:
+    if target > 0.5:  # the steps are most of a standard deviation long
         raise rounding
-    if _is_funnel(surface, summit, start):
+    if _is_funnel(log_density, end, start):
         limit = ", as far as the edge of where it can be computed" if at_edge else ""
         raise (BoundaryError if at_edge else ApproximationError)(
             f"The log density rises into an ever narrower funnel near {where}{limit}, so no mode "
@@ -37,19 +50,21 @@ def explain(surface: Surface, summit: Summit, start: Array) -> NoReturn:
             "hierarchical model. Integrate out the parameters that it scales, or use MCMC."
         )
     if not at_edge:
-        _check_level_directions(surface, summit, start, floor)
-    steps = 4 * summit.basis[:, np.abs(summit.basis).max(axis=0) < 1e30]
-    if at_edge or (summit.walled() and _hits_a_wall(surface, summit, steps, drop=50)):
+        _refuse_level_directions(log_density, search, start)
+
+    # An edge is to blame if it lies within a few steps, and the density there is not negligible.
+    steps = 4 * end.steps[:, np.abs(end.steps).max(axis=0) < UNBOUNDED]
+    if at_edge or (cut_short_by_edge(end) and _meets_edge(log_density, end, steps, drop=50)):
         raise BoundaryError(
             f"The log density is highest at the edge of its support, near {where}, so no normal "
             "curve fits it. Change to an unbounded parameter (a log or a logit, with its "
             "Jacobian), or use the exact Posterior."
         )
-    if not summit.finished:
+    if not search.finished:
         raise ApproximationError(
-            f"No mode was found: the search was still climbing at {where}. Try a better start."
+            f"No mode was found: the search was still going uphill at {where}. Try a better start."
         )
-    if abs(height) > 1e8:
+    if abs(end.value) > 1e8:  # only half of the digits are left for the differences
         raise rounding
     raise ApproximationError(
         f"The peak at {where} is not quadratic: it has a flat top, a corner or a spike, or the "
@@ -57,76 +72,98 @@ def explain(surface: Surface, summit: Summit, start: Array) -> NoReturn:
     )
 
 
-def _is_funnel(surface: Surface, summit: Summit, start: Array) -> bool:
+def cut_short_by_edge(stencil: Stencil) -> bool:
+    """Say whether the edge of the support, not the curvature, set the length of some step."""
+    bounded = np.abs(stencil.steps).max(axis=0) < UNBOUNDED
+    return bool((bounded & ~_reached_target(stencil)).any())
+
+
+def _reached_target(stencil: Stencil) -> NDArray[np.bool_]:
+    """Say for each step whether `scaled_stencil` found its curvature, to the usual slack of 4."""
+    return np.abs(stencil.curvatures) >= target_curvature(stencil.value) / 4
+
+
+def _level_floor(value: float) -> float:
+    """Return the least value that counts as level with `value`: no stencil could part them."""
+    return value - target_curvature(value) / 1000 - 64 * EPS * abs(value)
+
+
+def _is_funnel(log_density: LogDensity, end: Stencil, start: Array) -> bool:
     """Say whether the search stalled because the peak narrowed until rounding stopped it."""
-    sizes = np.maximum(np.abs(summit.point), np.abs(start) + (start == 0))
+    sizes = np.maximum(np.abs(end.point), np.abs(start) + (start == 0))
     steps = np.diag(1e-9 * sizes)  # far below any width that a peak could be measured with
-    drops = summit.height - surface.both_ways(summit.point, steps)
-    at_start = np.abs((surface(start) - surface.both_ways(start, steps)).sum(axis=1))
-    narrow = np.isfinite(drops).all(axis=1) & (drops.min(axis=1) > standard_bend(summit.height))
-    return bool((narrow & (at_start < 1e-6 * drops.sum(axis=1))).any())
+    here = central_differences(log_density, end.point, end.value, steps)
+    at_start = central_differences(log_density, start, log_density(start), steps)
+    lesser_drop = here.curvatures / 2 - np.abs(here.slopes)
+    narrow = lesser_drop > target_curvature(end.value)
+    narrowed = np.abs(at_start.curvatures) < 1e-6 * here.curvatures  # by 1000 times, on the way
+    return bool((narrow & narrowed).any())
 
 
-def _runs_off(surface: Surface, point: Array, start: Array, floor: float) -> bool:
-    """Say whether the surface rose along the way that the climb was heading, and stays high."""
-    ways = [way for way in (point - start, point) if (np.abs(way) > 1e-3 * np.abs(start)).any()]
-    return any(
-        [surface(point + k * way) > floor for k in (-0.999, 1, 30, 1000)] == [False, *[True] * 3]
-        for way in ways
-    )
+def _runs_off(log_density: LogDensity, end: Stencil, start: Array) -> bool:
+    """Say whether the log density rose in the direction of the search, and stays high."""
+    floor = _level_floor(end.value)
+    for way in (end.point - start, end.point):
+        if (np.abs(way) > 1e-3 * np.abs(start)).any():  # long enough to be a direction
+            # Stop just short of the origin, which is often on an edge.
+            rose = not log_density(end.point - 0.999 * way) > floor
+            if rose and all(log_density(end.point + k * way) > floor for k in (1, 30, 1000)):
+                return True
+    return False
 
 
-def _check_level_directions(surface: Surface, summit: Summit, start: Array, floor: float) -> None:
-    """Raise if a long step, with the other parameters free to follow, loses no height."""
-    point, bend = summit.point, standard_bend(summit.height)
+def _refuse_level_directions(log_density: LogDensity, search: Search, start: Array) -> None:
+    """Raise if a long step, with the other parameters free to follow, loses nothing."""
+    point, value, steps = search.stencil[:3]
+    target, floor = target_curvature(value), _level_floor(value)
     sizes = np.maximum(np.abs(point), np.where(start, np.abs(start), 1))
-    axes = surface.calibrate(point, summit.height, np.diag(sizes / 100), bend)[0]
-    components = np.abs(summit.basis.T) / (np.abs(axes.diagonal()) + 1e-300)
-    lengths = components.max(axis=1)
-    bent = np.abs(summit.rises.sum(axis=1)) >= bend / 4
+    axes = scaled_stencil(log_density, point, value, np.diag(sizes / 100), target).steps
+    components = np.abs(steps.T) / (np.abs(axes.diagonal()) + TINY)
+    lengths, curved = components.max(axis=1), _reached_target(search.stencil)
     for column in (j for j in np.argsort(-lengths) if lengths[j]):
         # Beyond a million times the width of a ridge, a step along it measures only rounding.
-        step = summit.basis[:, column] / max(1, lengths[column] / 1e6)
-        if not bent[column]:  # a step that a wall cut short would be level for being tiny
+        step = steps[:, column] / max(1, lengths[column] / 1e6)
+        if not curved[column]:  # cut short by an edge, it would be level for being tiny
             step = step * max(1, 0.1 / np.abs(step / sizes).max())
         others = np.delete(axes, components[column].argmax(), axis=1)
-        heights = [_profile(surface, point + s, others) for s in (step, -step)]
-        forward, back = (height > floor for height in heights)
-        blocked = not bent[column] and min(heights) == -np.inf and max(heights) < floor + bend
+        profiles = [_profile(log_density, point + way, others) for way in (step, -step)]
+        forward, back = (profile > floor for profile in profiles)
+        blocked = not curved[column] and min(profiles) == -np.inf and max(profiles) < floor + target
         if back and (not forward or step[np.abs(step).argmax()] < 0):
             step = -step
         where, direction = describe(point), describe(step / np.abs(step).max(), digits=2)
+
         # A flat top is nearly level too, but not for four times as far.
         level = (forward and back) or (blocked and (forward or back))
-        if level and not -np.inf < _profile(surface, point + 4 * step, others) < floor:
+        if level and not -np.inf < _profile(log_density, point + 4 * step, others) < floor:
             raise NotIdentifiedError(
                 f"The log density is level along a ridge through {where}, in the direction "
                 f"{direction}, so the parameters are not identified. Drop or fix a parameter, "
                 "or add a proper prior."
             )
-        if (
-            summit.finished
-            and forward != back
-            and _profile(surface, point + 1000 * step, others) > floor
-        ):
+        one_sided = search.finished and forward != back
+        if one_sided and _profile(log_density, point + 1000 * step, others) > floor:  # far out too
             raise ApproximationError(
                 f"There is no mode: beyond {where} the log density keeps rising, or levels off, "
                 f"in the direction {direction}. {IMPROPER}"
             )
 
 
-def _hits_a_wall(surface: Surface, summit: Summit, steps: Array, drop: float) -> bool:
+def _meets_edge(log_density: LogDensity, end: Stencil, steps: Array, drop: float) -> bool:
     """Say whether some step leaves the support before the log density has fallen by `drop`."""
     for step in np.vstack([steps.T, -steps.T]):
-        if surface(summit.point + step) == -np.inf:
-            heights = (surface(summit.point + step / 2**k) for k in range(1, 60))
-            if next((h for h in heights if h > -np.inf), summit.height) > summit.height - drop:
+        if log_density(end.point + step) == -np.inf:
+            # Sixty halvings use up all the digits of a float.
+            nearer = (log_density(end.point + step / 2**k) for k in range(1, 60))
+            inside = next((value for value in nearer if value > -np.inf), end.value)
+            if inside > end.value - drop:
                 return True
     return False
 
 
-def _profile(surface: Surface, point: Array, others: Array) -> float:
-    """Return the greatest height within reach of `point` along the other directions."""
-    if not others.size or surface(point) == -np.inf:
-        return surface(point)
-    return climb(surface, point, others, steps=15, enough=1e-9).height
+def _profile(log_density: LogDensity, point: Array, others: Array) -> float:
+    """Return the greatest log density within reach of `point` along the other directions."""
+    if not others.size or log_density(point) == -np.inf:
+        return log_density(point)
+    # The start is near the ridge, and the answer must be well within the margin of `_level_floor`.
+    return newton(log_density, point, others, iterations=15, tolerance=1e-9).stencil.value

@@ -6,11 +6,13 @@ import numpy as np
 from scipy import special
 
 from bayesasym._validation import Array
-from bayesasym.normal.proposal import LogPosterior, defensive_draws, heavy_directions
+from bayesasym.normal.differences import TINY
+from bayesasym.normal.log_posterior import Standardised
+from bayesasym.normal.proposal import defensive_draws, heavy_directions
 
-ACCEPTABLE = 0.1
-FEWEST_EFFECTIVE = 0.02
-GROUPS = 20
+ACCEPTABLE = 0.1  # the book's convention, from Chapter 14
+FEWEST_EFFECTIVE = 0.02  # 80 of the usual 4000 draws: with fewer, the error is itself unreliable
+GROUPS = 20  # for the jackknife, which then knows the standard error to a sixth
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +31,12 @@ class Diagnosis:
         are heavy, since it takes no credit for the even spacing of the draws there.
     effective_share : float
         The effective number of draws, as a share of all of them.
+
+    Examples
+    --------
+    >>> verdict = ba.logistic(*ba.datasets.bioassay()).diagnose()
+    >>> verdict.ok, round(verdict.distance, 2)
+    (False, 0.24)
     """
 
     distance: float
@@ -58,8 +66,22 @@ class Diagnosis:
         return f"Poor. {size}\nChange the parameters, or use the exact posterior or MCMC."
 
 
-def diagnose(log_posterior: LogPosterior, root: Array, draws: int, seed: int) -> Diagnosis:
+def diagnose(log_posterior: Standardised, root: Array, draws: int | None, seed: int) -> Diagnosis:
     """Compare a posterior in standard units with the standard normal."""
+    if draws is None:
+        # Enough to explore each parameter's own tails, but no more than fit in 80 MB.
+        size = len(root)
+        draws = max(4000, min(100 * size, 10**7 // size))
+        # A few draws can miss a second mode. But a concave log posterior has none, and if it is
+        # well within "good" where they fall, it can hide little mass elsewhere.
+        if log_posterior.concave:
+            pilot = _estimate(log_posterior, root, max(400, min(20 * size, draws)), seed)
+            if pilot.ok and pilot.distance + 2 * pilot.error < ACCEPTABLE / 5:
+                return pilot
+    return _estimate(log_posterior, root, draws, seed)
+
+
+def _estimate(log_posterior: Standardised, root: Array, draws: int, seed: int) -> Diagnosis:
     rng = np.random.default_rng(seed)
     z, log_proposal = defensive_draws(root, heavy_directions(log_posterior, root, rng), draws, rng)
     log_normal = -(z**2).sum(axis=1) / 2
@@ -71,9 +93,10 @@ def diagnose(log_posterior: LogPosterior, root: Array, draws: int, seed: int) ->
     group = np.arange(draws) * GROUPS // draws
     jackknife = [_total_variation(weights[:, group != g]) for g in range(GROUPS)]
     error = float(np.std(jackknife) * np.sqrt(GROUPS - 1))
-    return Diagnosis(_total_variation(weights), error, float(1 / (weights[0] @ weights[0]) / draws))
+    effective_draws = float(1 / (weights[0] @ weights[0]))
+    return Diagnosis(_total_variation(weights), error, effective_draws / draws)
 
 
 def _total_variation(weights: Array) -> float:
-    posterior, normal = weights / (weights.sum(axis=1, keepdims=True) + 1e-300)
+    posterior, normal = weights / (weights.sum(axis=1, keepdims=True) + TINY)
     return float(np.abs(posterior - normal).sum() / 2)

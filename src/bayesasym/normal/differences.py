@@ -1,134 +1,130 @@
-"""A reader's log density, and its derivatives along chosen directions.
+"""Finite differences of a log density, along chosen directions.
 
-A difference quotient is accurate only if its step suits the function's own scale. So steps
-are the columns of a `basis`, each stretched until the function bends by a set amount over it.
+The directions are the columns of a matrix `steps`, and every derivative is per step, not per unit
+of a parameter. *Curvature* means minus the second derivative, so it is positive at a mode.
 """
 
-import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesasym._validation import EPS, Array, as_finite
-from bayesasym.normal.domain_errors import is_domain_error
+from bayesasym._validation import EPS, Array
+from bayesasym.normal.log_density import LogDensity, call_derivative
 
-FARTHEST = 1e100
-Function = Callable[[Array], Any]
-
-
-class Peak(NamedTuple):
-    """A mode, a root of the covariance there, and the log density there."""
-
-    mode: Array
-    root: Array
-    height: float
+FARTHEST = 1e100  # a point beyond this has run off to infinity, though its cube is still finite
+TINY = 1e-300  # added to a divisor that may be zero
 
 
-class Surface:
-    """A log density that is minus infinity wherever the reader's function is undefined."""
+class Stencil(NamedTuple):
+    """A log density's value at a point, and its central differences along each of the steps."""
 
-    def __init__(self, log_density: Function, grad: Function | None, hess: Function | None) -> None:
-        self._log_density, self.grad, self.hess = log_density, grad, hess
-
-    def __call__(self, point: Array) -> float:
-        """Evaluate at one point."""
-        return self._evaluate(point.copy())
-
-    def at_rows(self, points: Array) -> Array:
-        """Evaluate at each row of a scratch array, which the reader's function may overwrite."""
-        return np.array([self._evaluate(point) for point in points])
-
-    def both_ways(self, point: Array, steps: Array) -> Array:
-        """Evaluate one step forward and one step back, for each column of `steps`."""
-        return self.at_rows(point + np.concatenate([steps.T, -steps.T])).reshape(2, -1).T
-
-    def _evaluate(self, point: Array) -> float:
-        try:
-            value = self._log_density(point)
-        except (ValueError, ArithmeticError) as error:
-            if is_domain_error(error):
-                return -math.inf
-            raise
-        value = float(value) if isinstance(value, float) else np.asarray(value, float).item()
-        return value if math.isfinite(value) else -math.inf
-
-    def calibrate(
-        self, point: Array, height: float, basis: Array, bend: float, slack: float = 4
-    ) -> tuple[Array, Array]:
-        """Stretch each column until its second difference is within a factor `slack` of `bend`.
-
-        Return the new basis, and the rise one step forward and one step back along each column.
-        """
-        found = [self._stretch(point, height, column, bend, slack) for column in basis.T]
-        return np.array([f[0] for f in found]).T, np.array([f[1] for f in found])
-
-    def _stretch(
-        self, point: Array, height: float, step: Array, bend: float, slack: float
-    ) -> tuple[Array, Any]:
-        short, long, length = 0.0, np.inf, 1.0
-        best = (step * 0, (0.0, 0.0))
-        for _ in range(100):
-            exact = (point + length * step) - point  # the step that rounding lets us take
-            rise = (self._evaluate(point + exact) - height, self._evaluate(point - exact) - height)
-            size = abs(rise[0] + rise[1])
-            if bend / slack <= size <= slack * bend:
-                return exact, rise
-            if size < bend:
-                short, best = length, (exact, rise)
-                # On a straight slope a longer step finds no bend, only rounding.
-                if abs(rise[0]) > 1e6 * bend or np.abs(exact).max() > FARTHEST:
-                    break
-            else:
-                long = length
-            if long < 2 * short:
-                break
-            length *= min(max((bend / (size + 1e-300)) ** 0.5, 1e-3), 1e3)
-            if short > 0 and long < np.inf:
-                length = (short * long) ** 0.5
-        return best
-
-    def derivatives(
-        self, point: Array, height: float, basis: Array, rises: Array
-    ) -> tuple[Array, Array]:
-        """Return the gradient, and minus the Hessian, in the coordinates of `basis`."""
-        size = basis.shape[1]
-        if self.grad is None:
-            gradient = (rises[:, 0] - rises[:, 1]) / 2
-        else:
-            gradient = self._supplied(self.grad, "grad", point, 1) @ basis
-        if self.hess is not None:
-            return gradient, -basis.T @ self._supplied(self.hess, "hess", point, 2) @ basis
-        if self.grad is not None:
-            back, forward = (
-                np.array([self._supplied(self.grad, "grad", point + s, 1) for s in steps.T]) @ basis
-                for steps in (-basis / 2, basis / 2)
-            )
-            return gradient, (back - forward + (back - forward).T) / 2
-        diagonal = -rises.sum(axis=1)
-        curvature = np.diag(diagonal)
-        for i in range(1, size):  # a row at a time, so that memory is of order d^2
-            # Half steps keep these points inside any convex support that holds the full steps.
-            forward, back = self.both_ways(point, (basis[:, :i] + basis[:, i, None]) / 2).T
-            mixed = 2 * (2 * height - forward - back) - (diagonal[:i] + diagonal[i]) / 2
-            curvature[i, :i] = curvature[:i, i] = mixed
-        return gradient, np.where(np.isfinite(curvature), curvature, 0)
-
-    @staticmethod
-    def _supplied(function: Function, name: str, point: Array, dimensions: int) -> Array:
-        value = as_finite(function(point.copy()), f"{name}(t)")
-        if value.size != point.size**dimensions:
-            shape = (point.size,) * dimensions
-            raise ValueError(f"{name}(t) must have shape {shape}, but has shape {value.shape}.")
-        return value.reshape((point.size,) * dimensions)
+    point: Array
+    value: float
+    steps: Array
+    slopes: Array
+    curvatures: Array
 
 
-def describe(vector: Array, digits: int = 3) -> str:
-    """Write a point for an error message."""
-    return "[" + ", ".join(f"{entry:z.{digits}g}" for entry in vector) + "]"
+def central_differences(
+    log_density: LogDensity, point: Array, value: float, steps: Array
+) -> Stencil:
+    """Evaluate one step forward and one step back. Leaving the support makes a curvature inf."""
+    changes = log_density.at_rows(point + np.concatenate([steps.T, -steps.T])) - value
+    forward, back = changes[: steps.shape[1]], changes[steps.shape[1] :]
+    return Stencil(point, value, steps, (forward - back) / 2, -(forward + back))
 
 
-def standard_bend(height: float, fineness: float = 1.0) -> float:
-    """Return a second difference that is small, yet far above the rounding of `height`."""
-    rounding = EPS * abs(height)
+def extrapolate(fine: Array, coarse: Array, ratio: float = 2) -> Array:
+    """Cancel the error of order h^2 between steps h and `ratio` times h (Richardson)."""
+    return fine + (fine - coarse) / (ratio**2 - 1)
+
+
+def derivatives(log_density: LogDensity, stencil: Stencil) -> tuple[Array, Array]:
+    """Return the gradient and minus the Hessian, from the reader's derivatives if there are any."""
+    point, steps, grad, hess = stencil.point, stencil.steps, log_density.grad, log_density.hess
+    gradient = stencil.slopes if grad is None else call_derivative(grad, point, 1) @ steps
+    if hess is not None:
+        return gradient, -steps.T @ call_derivative(hess, point, 2) @ steps
+    if grad is not None:
+        back = np.array([call_derivative(grad, point - step / 2, 1) for step in steps.T])
+        forward = np.array([call_derivative(grad, point + step / 2, 1) for step in steps.T])
+        curvature = back @ steps - forward @ steps
+        return gradient, (curvature + curvature.T) / 2
+    return gradient, _curvature_matrix(log_density, stencil)
+
+
+def _curvature_matrix(log_density: LogDensity, stencil: Stencil) -> Array:
+    """Find each H_ij from the curvature along (e_i + e_j) / 2, which is (H_ii + 2 H_ij + H_jj) / 4.
+
+    Such half steps stay inside any convex support that holds the full steps.
+    """
+    point, value, steps, _, diagonal = stencil
+    curvature = np.diag(diagonal)
+    for i in range(1, diagonal.size):  # a row at a time, so that memory is of order d^2
+        between = (steps[:, :i] + steps[:, i, None]) / 2
+        along = central_differences(log_density, point, value, between).curvatures
+        curvature[i, :i] = curvature[:i, i] = 2 * along - (diagonal[:i] + diagonal[i]) / 2
+    return np.where(np.isfinite(curvature), curvature, 0)
+
+
+def target_curvature(value: float, fineness: float = 1.0) -> float:
+    """Return the second difference that a step should give, where the log density is `value`.
+
+    The usual 1e-3 makes a step 0.03 standard deviations long. With a large value, the cube root
+    balances rounding against the error left by extrapolation, and the last term keeps rounding
+    below 1 part in 20,000.
+    """
+    rounding = EPS * abs(value)
     return max(fineness * max(1e-3, 3 * rounding ** (1 / 3)), 2e4 * rounding)
+
+
+def scaled_stencil(
+    log_density: LogDensity,
+    point: Array,
+    value: float,
+    steps: Array,
+    target: float,
+    slack: float = 4,
+) -> Stencil:
+    """Rescale each step until the size of its curvature is within a factor `slack` of `target`.
+
+    A difference is accurate only if its step suits the function's own scale, which is unknown.
+    """
+    found = [_scale_step(log_density, point, value, step, target, slack) for step in steps.T]
+    scaled, slopes, curvatures = map(np.array, zip(*found, strict=True))
+    return Stencil(point, value, scaled.T, slopes, curvatures)
+
+
+def _scale_step(
+    log_density: LogDensity, point: Array, value: float, step: Array, target: float, slack: float
+) -> tuple[Array, float, float]:
+    """Return a multiple of `step`, with its slope and curvature. If none suits, err short."""
+    too_short, too_long, length = 0.0, np.inf, 1.0
+    best = (step * 0, 0.0, 0.0)
+    for _ in range(100):  # at a factor of 1000 each, enough to cross the range of floats
+        actual = (point + length * step) - point  # the step that rounding lets us take
+        forward = log_density.at_scratch(point + actual) - value
+        back = log_density.at_scratch(point - actual) - value
+        trial, size = (actual, (forward - back) / 2, -(forward + back)), abs(forward + back)
+        if target / slack <= size <= slack * target:
+            return trial
+        if size < target:
+            too_short, best = length, trial
+            # Where the function is this straight, a longer step finds only rounding.
+            if abs(forward) > 1e6 * target or np.abs(actual).max() > FARTHEST:
+                break
+        else:
+            too_long = length
+        if too_long < 2 * too_short:  # the bracket has closed on an edge of the support
+            break
+        if too_short > 0 and too_long < np.inf:
+            length = (too_short * too_long) ** 0.5
+        else:  # curvature grows like the square of the step, if the function is near quadratic
+            length *= min(max((target / (size + TINY)) ** 0.5, 1e-3), 1e3)
+    return best
+
+
+def oblique(size: int) -> Array:
+    """Return a unit vector along no axis or diagonal, so that a step along it tests every entry."""
+    vector = np.cos(np.arange(1, size + 1))
+    return vector / np.sqrt(vector @ vector)

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special, stats
+from scipy.stats.distributions import rv_frozen
 
-from bayesasym._validation import Array, as_integer, as_level, as_number, as_vector
+from bayesasym._validation import Array, as_integer, as_level
 from bayesasym.normal.diagnosis import Diagnosis, diagnose
 from bayesasym.normal.log_posterior import Standardised
+from bayesasym.normal.weights import Weights, read_weights
 from bayesasym.tables import Table, to_precision
+
+LARGEST_SEED = 1e15  # a float still holds every whole number up to here
 
 
 class Fit:
@@ -28,8 +31,19 @@ class Fit:
         A name for each parameter.
     root : ndarray
         A matrix with ``root @ root.T == cov``.
+    target : callable
+        The true log posterior at ``mode + root @ z``, for each row ``z`` of its argument.
     has_evidence : bool
         False if the prior is known to be flat, so that there is no `log_evidence`.
+
+    Examples
+    --------
+    >>> fit = ba.logistic(*ba.datasets.bioassay())
+    >>> fit.interval(0.9).round(2)
+    array([[-0.83,  2.52],
+           [-0.27, 15.76]])
+    >>> print(f"{fit.marginal('x0').sf(0):.3f}")
+    0.944
     """
 
     def __init__(
@@ -47,7 +61,7 @@ class Fit:
         self._log_peak = log_peak
         self.has_evidence = has_evidence
         self.cov = root @ root.T
-        self.sd: Any = np.hypot.reduce(root, axis=1, initial=0.0)
+        self.sd: Array = np.hypot.reduce(root, axis=1, initial=0.0)  # even if cov overflows
 
     @cached_property
     def log_evidence(self) -> float:
@@ -59,8 +73,8 @@ class Fit:
         self.require_evidence()
         size = self.mode.size
         peak = self.target(np.zeros((1, size)))[0] if self._log_peak is None else self._log_peak
-        volume = np.linalg.slogdet(self.root / self.sd[:, None])[1] + np.log(self.sd).sum()
-        return float(peak + size / 2 * np.log(2 * np.pi) + volume)
+        log_det_root = np.linalg.slogdet(self.root / self.sd[:, None])[1] + np.log(self.sd).sum()
+        return float(peak + size / 2 * np.log(2 * np.pi) + log_det_root)
 
     def require_evidence(self) -> None:
         """Raise a ValueError if the prior is flat, so that the evidence means nothing."""
@@ -71,51 +85,56 @@ class Fit:
             )
 
     def interval(self, level: float = 0.95) -> Array:
-        """Return a row ``(lower, upper)`` for each parameter: the mode plus or minus z sd."""
+        """Return a row ``(lower, upper)`` for each parameter: the mode plus or minus z sd.
+
+        Parameters
+        ----------
+        level : float
+            The probability of each interval.
+        """
         half = -special.ndtri((1 - as_level(level)) / 2) * self.sd
         return np.column_stack([self.mode - half, self.mode + half])
 
-    def marginal(self, weights: Any) -> Any:
+    def marginal(self, weights: Weights) -> rv_frozen:
         """Return the normal law of ``weights @ parameters``, as a frozen SciPy distribution.
 
-        `weights` may instead be the name of one parameter. A dict or a pandas Series is matched
-        to `names` by its labels, and a parameter that it leaves out has weight 0.
+        Parameters
+        ----------
+        weights : array_like, mapping or str
+            A weight for each parameter, or the name of one. A dict or a pandas Series is matched
+            to `names` by its labels, and a parameter that it leaves out has weight 0.
+
+        Raises
+        ------
+        ValueError
+            If a name belongs to no parameter, or to more than one.
         """
-        weights = self.weights(weights)
-        return stats.norm(weights @ self.mode, np.linalg.norm(weights @ self.root))
+        vector = self.weights(weights)
+        return stats.norm(vector @ self.mode, np.linalg.norm(vector @ self.root))
 
-    def weights(self, weights: Any) -> Array:
-        """Return the weights of a linear combination in the order of `names`; see `marginal`."""
-        if isinstance(weights, str):
-            weights = {weights: 1}
-        if hasattr(weights, "keys"):
-            weights = self._in_order(weights)
-        vector = as_vector(weights, "weights")
-        if vector.size != self.mode.size or not vector.any():
-            raise ValueError(f"weights needs one entry for each of {self.names}, not all zero.")
-        return vector
+    def weights(self, weights: Weights) -> Array:
+        """Return the weights of a linear combination in the order of `names`.
 
-    def _in_order(self, labelled: Any) -> Any:
-        """Arrange the entries of a dict or a pandas object by name, with 0 for those left out."""
-        if getattr(labelled, "ndim", 1) == 2:  # a data frame with one row, or one column
-            labelled = labelled.iloc[0] if len(labelled) == 1 else labelled.squeeze(axis=1)
-        keys = list(labelled.keys())
-        labels, entries = [str(key) for key in keys], [entry for _, entry in labelled.items()]
-        unknown = [label for label in labels if label not in self.names]
-        if unknown and keys == list(range(self.mode.size)):  # pandas' default labels are positions
-            return entries
-        if unknown:
-            raise ValueError(f"No parameter is named {unknown[0]!r}; they are {self.names}.")
-        by_name = dict(zip(labels, entries, strict=True))
-        if len(by_name) < len(labels):
-            raise ValueError(f"weights names a parameter twice: its labels are {labels}.")
-        return [as_number(by_name.get(name, 0), f"weights[{name!r}]") for name in self.names]
+        Parameters
+        ----------
+        weights : array_like, mapping or str
+            As for `marginal`.
+        """
+        return read_weights(weights, self.names)
 
     def sample(self, size: int, seed: int = 0) -> Array:
-        """Return `size` draws from the normal approximation, one in each row."""
-        shape = as_integer(size, "size", 1, 1e9 // self.mode.size), self.mode.size
-        rng = np.random.default_rng(as_integer(seed, "seed", 0, 1e15))
-        return self.mode + rng.standard_normal(shape) @ self.root.T
+        """Return draws from the normal approximation, one in each row.
+
+        Parameters
+        ----------
+        size : int
+            The number of draws.
+        seed : int
+            The same seed gives the same draws.
+        """
+        rows = as_integer(size, "size", 1, 1e9 // self.mode.size)  # 8 GB
+        rng = np.random.default_rng(as_integer(seed, "seed", 0, LARGEST_SEED))
+        return self.mode + rng.standard_normal((rows, self.mode.size)) @ self.root.T
 
     def corrected_mean(self) -> Array:
         r"""Return the posterior mean with error :math:`O(n^{-2})`; the mode's is :math:`O(n^{-1})`.
@@ -123,37 +142,51 @@ class Fit:
         With :math:`\Sigma` for `cov` and :math:`L_{jkl}` for the third derivatives of the log
         posterior, entry :math:`i` is
         :math:`\tilde\theta_i + \frac12 \sum_{jkl} \Sigma_{ij} \Sigma_{kl} L_{jkl}`.
+
+        Raises
+        ------
+        ApproximationError
+            If the mode is too near the edge of the support.
         """
+        # Equation (14.1). In standard units the covariance is the identity, so only L_jkk is left.
         return self.mode + self.root @ self.target.third_derivatives() / 2
 
     def diagnose(self, draws: int | None = None, seed: int = 0) -> Diagnosis:
         """Estimate how far this approximation is from the true posterior.
 
-        Each draw costs one evaluation of the log posterior. By default there are 4000, unless
-        a first 400 show that the distance is below 0.02. With many parameters both numbers grow
-        in proportion, so that each parameter's own tails are still explored.
+        Parameters
+        ----------
+        draws : int, optional
+            Each costs one evaluation of the log posterior. The default is 4000, or 100 for each
+            parameter if that is more. A `logistic` fit, which can have no second mode, stops
+            early if a first few hundred show that the distance is below 0.02.
+        seed : int
+            The same seed gives the same result.
+
+        Returns
+        -------
+        Diagnosis
         """
-        size, seed = self.mode.size, as_integer(seed, "seed", 0, 1e15)
         if draws is not None:
-            draws = as_integer(draws, "draws", 100, 1e8 // size)
-            return diagnose(self.target, self.root, draws, seed)
-        draws = max(4000, min(100 * size, 10**7 // size))  # the cap keeps the draws within 80 MB
-        first = diagnose(self.target, self.root, max(400, min(20 * size, draws)), seed)
-        settled = first.ok and first.distance + 2 * first.error < 0.02
-        return first if settled else diagnose(self.target, self.root, draws, seed)
+            draws = as_integer(draws, "draws", 100, 1e8 // self.mode.size)  # 800 MB
+        return diagnose(self.target, self.root, draws, as_integer(seed, "seed", 0, LARGEST_SEED))
 
     def _table(self) -> Table:
         lower, upper = self.interval(0.95).T
         columns = {"mode": self.mode, "sd": self.sd, "2.5%": lower, "97.5%": upper}
-        # Every entry of a row is shown to the fourth significant digit of that row's sd.
-        shown = {
-            heading: [to_precision(v, sd) for v, sd in zip(values, self.sd, strict=True)]
-            for heading, values in columns.items()
-        }
-        return Table({"parameter": self.names, **shown})
+        return parameter_table(self.names, columns)
 
     def __repr__(self) -> str:
         return repr(self._table())
 
     def _repr_html_(self) -> str:
         return self._table().html()
+
+
+def parameter_table(names: list[str], columns: dict[str, Array]) -> Table:
+    """Show a row for each parameter, to the fourth significant digit of its entry under "sd"."""
+    shown = {
+        heading: [to_precision(value, sd) for value, sd in zip(values, columns["sd"], strict=True)]
+        for heading, values in columns.items()
+    }
+    return Table({"parameter": names, **shown})

@@ -1,116 +1,152 @@
-"""Decide whether a climb ended at a round peak, and measure it if so."""
+"""Measure the mode and the Hessian accurately, and check that the peak is quadratic."""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bayesasym._validation import EPS, Array
-from bayesasym.normal.differences import Peak, Surface, standard_bend
-from bayesasym.normal.newton import Summit
+from bayesasym.normal.differences import (
+    TINY,
+    Stencil,
+    central_differences,
+    derivatives,
+    extrapolate,
+    target_curvature,
+)
+from bayesasym.normal.jumps import LARGEST_JUMP, measure_jump
+from bayesasym.normal.log_density import LogDensity
 
-MOST_ELONGATED = 1e10  # ratio of the longest to the shortest axis, after rescaling parameters
+TOLERANCE = 1e-5  # in standard deviations: a tenth of the error that `laplace` allows itself
+MOST_NOISE = 5e-5  # relative, in the curvature: four times this is an error of 1e-4 in an s.d.
+MOST_DISAGREEMENT = 3e-3  # between two step lengths: extrapolation leaves about its square
+MOST_ELONGATED = 1e10  # longest axis over shortest, in rescaled parameters: six digits are left
 
 
-def polish(surface: Surface, summit: Summit) -> Peak | None:
-    """Return the mode and a root of the covariance, or None if the peak is not round.
+class Peak(NamedTuple):
+    """A mode, the log density there, and a matrix R with R R' equal to the inverse of H."""
 
-    Derivatives at two step lengths are extrapolated to length zero. If the two disagree,
-    and go on disagreeing as the steps shrink, the surface is not quadratic here.
+    mode: Array
+    value: float
+    root: Array
+
+
+class NewtonStep(NamedTuple):
+    """The top of a quadratic, and its standard units."""
+
+    least_curvature: float
+    whiten: Array  # W, with W' H W = I in the coordinates of the steps
+    shift: Array  # from the centre to the top, in standard units
+
+
+def newton_step(gradient: Array, curvature: Array) -> NewtonStep:
+    """Solve H shift = gradient along the axes of H, staying put along any that curves upwards."""
+    eigenvalues, axes, failed = lapack.dsyevd(curvature)
+    whiten = axes / np.sqrt(np.abs(eigenvalues))
+    least = np.nan if failed else eigenvalues[0]
+    return NewtonStep(least, whiten, gradient @ whiten * (eigenvalues > 0))
+
+
+def refine_peak(log_density: LogDensity, stencil: Stencil) -> Peak | None:
+    """Return the peak that a search ended near, or None if it is not quadratic.
+
+    Derivatives at two step lengths are extrapolated to length zero. If the two disagree, and go
+    on disagreeing as the steps shrink, there is no Hessian. Unlike `newton`, this takes its steps
+    with no line search, since their gains are below the rounding of the log density.
     """
-    point, basis, height = summit.point, summit.basis, summit.height
-    shrunk, previous = np.abs(summit.rises.sum(axis=1)).min() < standard_bend(height) / 100, None
-    jitters = np.ones(1)
-    for _ in range(40 if basis.any(axis=0).all() else 0):
-        rounding = EPS * max(abs(height), 1)
-        coarse, fine = (_average(surface, point, basis, k * jitters) for k in (1, 2))
-        gradient, curvature = ((4 * f - c) / 3 for f, c in zip(fine, coarse, strict=True))
+    point, value, steps = stencil.point, stencil.value, stencil.steps
+    if not steps.any(axis=0).all():
+        return None
+    # Steps a tenth of the usual length, or less, show that the search has already met trouble.
+    shrunk = np.abs(stencil.curvatures).min() < target_curvature(value) / 100
+    repeats, previous = 1, None
+    best, least_jump = None, LARGEST_JUMP
+    for _ in range(40):  # the steps would by then have shrunk to nothing
+        coarse = _averaged_derivatives(log_density, point, steps, 1, repeats)
+        fine = _averaged_derivatives(log_density, point, steps, 2, repeats)
+        gradient, curvature = map(extrapolate, fine, coarse)
         if not (np.isfinite(curvature).all() and np.isfinite(gradient).all()):
-            basis, shrunk, previous = basis / 4, True, None
+            steps, shrunk, previous = steps / 4, True, None
             continue
-        values, vectors = np.linalg.eigh(curvature)
-        noise = 3 * rounding / np.abs(values).min() / jitters.size**0.5  # relative
-        if noise > 1e-5 and rounding > 1e-9 and jitters.size == 1:
-            # Under a large constant, average away its rounding over slightly different steps.
-            jitters, previous = np.linspace(1, 1.2, 40), None
+        least_curvature, whiten, shift = newton_step(gradient, curvature)
+        root = steps @ whiten
+
+        # A second difference holds three roundings. `noise` is their share of the least curvature.
+        rounding = EPS * max(abs(value), 1)
+        noise = 3 * rounding * (whiten**2).sum(axis=0).max() / repeats**0.5
+        if noise > TOLERANCE and rounding > 1e-9 and repeats == 1:
+            repeats, previous = 40, None  # a constant beyond 5e6: averaging cuts its noise by 6
             continue
-        if not noise < 5e-5:
-            return None
-        whiten = vectors / np.sqrt(np.abs(values))
-        root, step = basis @ whiten, whiten.T @ gradient * (values > 0)
-        if np.linalg.cond(root / np.abs(root).max(axis=1, keepdims=True)) > MOST_ELONGATED:
-            return None
-        if _size(fine[1] - coarse[1], whiten) > 3e-3 + 4 * noise:
-            basis, shrunk, previous = basis / (4 if noise < 1e-6 else 2), True, None
+        if not noise < MOST_NOISE or _elongation(root) > MOST_ELONGATED:
+            break
+        # Quartering the steps makes 16 times the noise, so only halve them if it is near the limit.
+        factor = 4 if noise < 1e-6 else 2
+        if _relative(fine[1] - coarse[1], whiten) > MOST_DISAGREEMENT + 4 * noise:
+            steps, shrunk, previous = steps / factor, True, None
             continue
-        moved = point + root @ step
-        # Beside a ridge or a cusp the surface is quadratic on a tiny scale. But then the
+
+        # Beside a ridge or a cusp the function is quadratic on a tiny scale. But then the
         # curvature changes as we move, or the move outruns the steps that measured it.
         steady = not shrunk or (
-            previous is not None and _size(curvature - previous, whiten) < 1e-4 + 4 * noise
+            previous is not None
+            and _relative(curvature - previous, whiten) < 10 * TOLERANCE + 4 * noise
         )
-        short = (
-            np.abs(step).max() < 1e-5 + 5 * (noise * rounding) ** 0.5
-            and np.abs(whiten @ step).max() < 0.01
-        )
-        if values[0] > 0 and steady and (short or np.array_equal(moved, point)):
-            return Peak(moved, root, surface(moved))
-        if np.abs(step).max() > 1:
-            return None
-        point, height, previous = moved, surface(moved), curvature
-    return None
+        shift_noise = (noise * rounding) ** 0.5
+        arrived = np.abs(shift).max() < TOLERANCE + 5 * shift_noise
+        well_within_steps = np.abs(whiten @ shift).max() < 0.01
+        moved = point + root @ shift
+        stopped = (arrived and well_within_steps) or np.array_equal(moved, point)
+        if least_curvature > 0 and steady and stopped:
+            # A jump in the curvature beside the mode spoils the extrapolation, until the steps
+            # are short enough to clear it. One at the mode is never cleared.
+            jump, jump_noise = measure_jump(log_density, moved, root, least_curvature**0.5 / 3)
+            if jump < least_jump:
+                best, least_jump = Peak(moved, log_density(moved), root), jump
+            # Go on only if the jump matters, and the noise of shorter steps would not.
+            if not jump > 10 * TOLERANCE > factor**2 * jump_noise / point.size:
+                break
+            steps, shrunk, previous = steps / factor, True, None
+        elif np.abs(shift).max() > 1:  # the search did not end near a mode after all
+            break
+        else:
+            point, value, previous = moved, log_density(moved), curvature
+    return best
 
 
-def _size(change: Array, whiten: Array) -> float:
+def _elongation(root: Array) -> float:
+    return float(np.linalg.cond(root / np.abs(root).max(axis=1, keepdims=True)))
+
+
+def _relative(change: Array, whiten: Array) -> float:
     """Measure a change in the curvature relative to the curvature itself."""
     return float(np.abs(whiten.T @ change @ whiten).max())
 
 
-def _average(surface: Surface, point: Array, basis: Array, divisors: Array) -> list[Array]:
-    # The centre's own rounding would be common to all, so each takes a slightly different one.
-    centres = (point + (k / divisors.mean() - 1) * basis.sum(axis=1) / 8 for k in divisors)
-    found = [
-        _measure(surface, c, surface(c), basis / k, k)
-        for c, k in zip(centres, divisors, strict=True)
-    ]
-    return [np.add.reduce(parts) / len(found) for parts in zip(*found, strict=True)]
-
-
-def _measure(
-    surface: Surface, point: Array, height: float, basis: Array, shrunk: float
+def _averaged_derivatives(
+    log_density: LogDensity, point: Array, steps: Array, divisor: float, repeats: int
 ) -> tuple[Array, Array]:
-    """Return derivatives in units of the unshrunk steps."""
-    actual = (point[:, None] + basis) - point[:, None]
-    rises = surface.both_ways(point, actual) - height
-    rows = np.abs(basis).max(axis=1, keepdims=True) + 1e-300
-    if not (np.isfinite(rises).all() and np.linalg.slogdet(actual / rows)[0]):
-        return np.full(point.size, np.nan), np.full(basis.shape, np.nan)
-    gradient, curvature = surface.derivatives(point, height, actual, rises)
-    change = np.linalg.solve(actual / rows, shrunk * basis / rows)
+    """Difference over ``steps / divisor``, and average over stencils that round differently."""
+    gradient, curvature = np.zeros(point.size), np.zeros(steps.shape)
+    # Steps within 20% of each other, about centres that differ by a hundredth of a step, have
+    # much the same truncation error but independent rounding.
+    factors = np.linspace(1, 1.2, repeats)
+    for factor, offset in zip(factors, (factors / factors.mean() - 1) / 8, strict=True):
+        centre = point + offset * steps.sum(axis=1)
+        found = _derivatives_per_step(log_density, centre, steps, divisor * factor)
+        gradient += found[0]
+        curvature += found[1]
+    return gradient / repeats, curvature / repeats
+
+
+def _derivatives_per_step(
+    log_density: LogDensity, point: Array, steps: Array, divisor: float
+) -> tuple[Array, Array]:
+    """Difference over the nearest floats to ``steps / divisor``, and convert back to `steps`."""
+    actual = (point[:, None] + steps / divisor) - point[:, None]
+    stencil = central_differences(log_density, point, log_density(point), actual)
+    units = np.abs(steps).max(axis=1, keepdims=True) + TINY
+    if not (np.isfinite(stencil.curvatures).all() and np.linalg.slogdet(actual / units)[0]):
+        return np.full(point.size, np.nan), np.full(steps.shape, np.nan)
+    gradient, curvature = derivatives(log_density, stencil)
+    change = np.linalg.solve(actual / units, steps / units)
     return gradient @ change, change.T @ curvature @ change
-
-
-def confirms(plain: Surface, peak: Peak) -> bool:
-    """Say whether the function's own values agree with a peak found from supplied derivatives."""
-    mode, root, height = peak
-    length = standard_bend(height) ** 0.5
-    oblique = np.cos(np.arange(mode.size) + 1)
-    steps = length * np.column_stack([root, root @ oblique / np.linalg.norm(oblique)])
-    forward, back = (plain.both_ways(mode, steps) - height).T
-    errors = [(forward - back) / (2 * length), (forward + back) / length**2 + 1]
-    return bool(np.abs(errors).max() < 1e-3)
-
-
-def check_supplied(surface: Surface, peak: Peak) -> None:
-    """Raise if a reader's derivatives disagree with a peak found from the function alone."""
-    mode, root, height = peak
-    length = 1e-4
-    rises = np.full((mode.size, 2), -(length**2) / 2)
-    for name, alone in (("grad", (surface.grad, None)), ("hess", (None, surface.hess))):
-        if any(alone):
-            gradient, curvature = Surface(surface, *alone).derivatives(
-                mode, height, length * root, rises
-            )
-            errors = [*gradient / length, *(curvature / length**2 - np.eye(mode.size)).flat]
-            if np.abs(errors).max() > 1e-3:
-                what = "gradient" if name == "grad" else "Hessian"
-                raise ValueError(
-                    f"{name} is not the {what} of log_density. Correct it, or leave it out."
-                )

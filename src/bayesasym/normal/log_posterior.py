@@ -22,11 +22,13 @@ class Standardised:
 
     `mode` and `root` are in the log posterior's own coordinates. These need not be the reader's:
     a regression centres its columns, and would lose digits by converting back and forth.
+    `concave` holds for a regression. It must be False wherever a second mode is possible.
     """
 
     log_posterior: LogPosterior
     mode: Array
     root: Array
+    concave: bool = True
 
     def __call__(self, z: Array) -> Array:
         """Evaluate at each row of `z`."""

@@ -6,14 +6,11 @@ parameters it never lands where just one is far out. For that there are draws th
 one direction, and normal across it.
 """
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from bayesasym._validation import Array
-
-LogPosterior = Callable[[Array], Array]
+from bayesasym.normal.log_posterior import Standardised
 
 FREEDOM, WIDE = 3, 1.5  # of the multivariate t: few enough degrees to outlast exponential tails
 CAUCHY_SCALE = 4.0  # along one direction: half of its draws lie beyond the normal's reach
@@ -45,20 +42,20 @@ def defensive_draws(
         rows = heavy[chosen == index]
         z[rows] += np.outer(lengths - z[rows] @ directions[index], directions[index])
 
-    squared = np.vecdot(z, z)
-    log_normal = -squared / 2 - size / 2 * np.log(2 * np.pi)
+    wide_t = stats.multivariate_t(np.zeros(size), WIDE**2, df=FREEDOM)
+    log_normal = -np.vecdot(z, z) / 2 - size / 2 * np.log(2 * np.pi)
     # A heavy component is the normal with its factor along one direction replaced.
     along = (z @ directions[used].T) ** 2
     ratios = along / 2 - np.log((CAUCHY_SCALE + along / CAUCHY_SCALE) * np.sqrt(np.pi / 2))
     components = [
         np.log(draws - wide.size - heavy.size) + log_normal,
-        np.log(wide.size) + _log_t(squared, size),
+        np.log(wide.size) + wide_t.logpdf(z),
         np.logaddexp.reduce(np.log(counts) + ratios, axis=1) + log_normal,
     ]
     return z, special.logsumexp(components, axis=0) - np.log(draws)
 
 
-def heavy_directions(log_posterior: LogPosterior, root: Array, rng: np.random.Generator) -> Array:
+def heavy_directions(log_posterior: Standardised, root: Array, rng: np.random.Generator) -> Array:
     """Look for heavy tails that belong to no one parameter. Return a direction in each row.
 
     Far out, the log posterior less the normal's rises along such a direction, and no other.
@@ -66,9 +63,10 @@ def heavy_directions(log_posterior: LogPosterior, root: Array, rng: np.random.Ge
     """
     size = len(root)
     found = []
-    for _ in range(SEARCHES if size > 2 else 0):
+    for _ in range(SEARCHES if size > 2 else 0):  # in a plane, the wide t covers every direction
         point = 6 * rng.standard_normal(size)
         for _ in range(2):  # the second step leaves only the heaviest of several tails
+            # Forward differences over 0.01 s.d., since only the rough direction matters.
             z = point + 0.01 * np.vstack([np.zeros(size), np.eye(size)])
             excess = log_posterior(z) + (z**2).sum(axis=1) / 2
             if not np.isfinite(excess).all() or not np.ptp(excess):
@@ -82,12 +80,3 @@ def heavy_directions(log_posterior: LogPosterior, root: Array, rng: np.random.Ge
 
 def _unit(rows: Array) -> Array:
     return rows / np.hypot.reduce(rows, axis=-1, keepdims=True, initial=0.0)
-
-
-def _log_t(squared: Array, size: int) -> Array:
-    return (
-        special.gammaln((FREEDOM + size) / 2)
-        - special.gammaln(FREEDOM / 2)
-        - size / 2 * np.log(FREEDOM * np.pi * WIDE**2)
-        - (FREEDOM + size) / 2 * np.log1p(squared / (FREEDOM * WIDE**2))
-    )

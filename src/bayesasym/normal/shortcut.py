@@ -10,123 +10,111 @@ So every step and every derivative along them is in standard deviations.
 import math
 
 import numpy as np
-from scipy.linalg import lapack
 
 from bayesasym._validation import EPS, Array
 from bayesasym.normal.bfgs import bfgs_update
-from bayesasym.normal.differences import Peak, Surface, standard_bend
+from bayesasym.normal.differences import (
+    central_differences,
+    derivatives,
+    extrapolate,
+    scaled_stencil,
+    target_curvature,
+)
+from bayesasym.normal.hessian import TOLERANCE, Peak, newton_step
+from bayesasym.normal.jumps import LARGEST_JUMP, fifth_differences
+from bayesasym.normal.log_density import LogDensity
 
-TOLERANCE = 1e-5  # in standard deviations: a tenth of the error that `laplace` allows itself
 RATIO = 1.87  # of two step lengths: not 2, at which coarsely rounded values often agree exactly
 
 
-def quick_peak(surface: Surface, start: Array, height: float, scales: Array) -> Peak | None:
-    """Return the peak above `start`, or None if anything on the way is awkward."""
-    found = _quasi_newton(surface, start, height, scales)
-    if found is None:
+def quick_peak(log_density: LogDensity, start: Array, value: float, steps: Array) -> Peak | None:
+    """Return the peak uphill from `start`, or None if anything on the way is awkward."""
+    peak = _quasi_newton(log_density, start, value, steps)
+    if peak is None:
         return None
-    point, height, axes = found
     # Long enough that rounding is 1e-7 of a second difference, and otherwise so short that a
     # fourth derivative of 10 stays within the tolerance.
-    usual = min(max(math.sqrt(1e7 * EPS * abs(height)), 3e-3), 0.3)
-    # A Hessian that fails the check still gives better axes. Shorter steps then suit a sharply
-    # bent peak, and longer ones a function whose terms cancel and so carry more rounding.
-    for length in (usual, usual / 4, 4 * usual):
-        steps = length * axes.T
-        rises = surface.both_ways(point, steps) - height
-        gradient, curvature = surface.derivatives(point, height, steps, rises)
-        values, vectors, failed = lapack.dsyevd(curvature)
-        if failed or not (values[0] > 0 and math.isfinite(gradient @ gradient)):
+    length = min(max(math.sqrt(1e7 * EPS * abs(peak.value)), 3e-3), 0.3)
+    stencil = central_differences(log_density, peak.mode, peak.value, length * peak.root)
+    least_curvature, whiten, shift = newton_step(*derivatives(log_density, stencil))
+    if not (least_curvature > 0 and math.isfinite(shift @ shift)):
+        return None
+    root = stencil.steps @ whiten
+    mode = peak.mode + root @ shift
+    return _confirm(log_density, Peak(mode, log_density(mode), root), length)
+
+
+def _confirm(log_density: LogDensity, peak: Peak, length: float) -> Peak | None:
+    """Return the peak if, along each column of its root, the slope is 0 and the curvature is 1."""
+    mode, value, root = peak
+    lengths = np.array([[length], [RATIO * length]])
+    both = central_differences(log_density, mode, value, np.hstack(lengths[..., None] * root))
+    near_slopes, far_slopes = both.slopes.reshape(2, -1) / lengths
+    near_curvatures, far_curvatures = both.curvatures.reshape(2, -1) / lengths**2
+    slopes = extrapolate(near_slopes, far_slopes, RATIO)
+    curvatures = extrapolate(near_curvatures, far_curvatures, RATIO)
+    biases = near_slopes - slopes, near_curvatures - curvatures
+    errors = np.abs([slopes, curvatures - 1, *biases]).sum(axis=0)
+    if not errors.max() < 2 * TOLERANCE:  # an s.d. has half the error of its curvature
+        return None
+
+    # A jump J in the curvature biases a slope by J length / (4 (1 + RATIO)). So does skewness,
+    # and only more evaluations can tell the two apart.
+    jumps = biases[0] * (4 * (1 + RATIO) / length)
+    if (total := np.abs(jumps).sum()) > LARGEST_JUMP:
+        across = root @ np.copysign(np.sqrt(np.abs(jumps) / total), jumps)
+        jump = fifth_differences(log_density, mode, length * across[:, None]) / length**2
+        if not jump < LARGEST_JUMP:
             return None
-        whiten = vectors / np.sqrt(values)
-        root = steps @ whiten
-        point = point + root @ (gradient @ whiten)
-        height, axes = surface(point), root.T
-        if peak := _checked(surface, point, height, root, length):
-            return peak
-    return None
+    return Peak(mode + root @ slopes, value, root / np.sqrt(curvatures))
 
 
-def _checked(
-    surface: Surface, point: Array, height: float, root: Array, length: float
-) -> Peak | None:
-    """Return the peak if, along each column of `root`, the slope is 0 and the curvature is 1.
-
-    Both are measured at two step lengths and extrapolated to length zero.
-    """
-    near = _differences(surface, point, height, root, length)
-    far = _differences(surface, point, height, root, RATIO * length)
-    slopes, curvatures = [], []
-    for (slope, curvature), (far_slope, far_curvature) in zip(near, far, strict=True):
-        slope_bias = (far_slope - slope) / (RATIO**2 - 1)
-        curvature_bias = (far_curvature - curvature) / (RATIO**2 - 1)
-        slopes.append(slope - slope_bias)
-        curvatures.append(curvature - curvature_bias)
-        errors = abs(slopes[-1]), abs(curvatures[-1] - 1), abs(slope_bias), abs(curvature_bias)
-        if not sum(errors) < 2 * TOLERANCE:  # an s.d. has half the error of its curvature
-            return None
-    return Peak(point + root @ slopes, root / np.sqrt(curvatures), height)
-
-
-def _differences(
-    surface: Surface, point: Array, height: float, root: Array, length: float
-) -> list[tuple[float, float]]:
-    """Return the slope and the curvature along each column of `root`."""
-    return [
-        ((forward - back) / (2 * length), (2 * height - forward - back) / length**2)
-        for forward, back in surface.both_ways(point, length * root).tolist()
-    ]
-
-
-def _quasi_newton(
-    surface: Surface, point: Array, height: float, scales: Array
-) -> tuple[Array, float, Array] | None:
-    """Run BFGS on a factor of the covariance. Return the last point, its height and the axes."""
-    basis, rises = surface.calibrate(
-        point, height, np.diag(scales / 100), standard_bend(height), slack=1e3
-    )
-    forward, back = rises.T
-    widths = np.abs(forward + back) ** -0.5
-    axes, gradient = (basis * widths).T, (forward - back) * widths / 2
-    for _ in range(100 + 5 * point.size):
-        squared = float(gradient @ gradient)
-        if not squared < 1e30:  # the log density is straight or undefined along some axis
+def _quasi_newton(log_density: LogDensity, point: Array, value: float, steps: Array) -> Peak | None:
+    """Run BFGS, and return its estimate of the peak."""
+    # Only the rough scale of each parameter is needed, so any step up to 10 s.d. will do.
+    stencil = scaled_stencil(log_density, point, value, steps, target_curvature(value), slack=1e5)
+    widths = np.abs(stencil.curvatures) ** -0.5
+    axes, gradient = (stencil.steps * widths).T, stencil.slopes * widths
+    for _ in range(100 + 5 * point.size):  # a quadratic takes d; far more means trouble
+        squared_distance = float(gradient @ gradient)
+        if not squared_distance < 1e30:  # the log density is straight or undefined along some axis
             return None
         direction = gradient @ axes
         # A last step of 20 tolerances leaves about one, and rounding would hide a smaller gain.
-        if squared < (20 * TOLERANCE) ** 2 + 16 * EPS * abs(height):
-            return point + direction, surface(point + direction), axes
-        stride, reached = _line_search(surface, point, height, direction, squared)
-        if not stride:
-            return (point, height, axes) if squared < 1 else None
-        point, height = point + stride * direction, reached
-        fresh = _forward_gradient(surface, point, height, axes)
-        axes, gradient = bfgs_update(axes, stride * gradient, gradient, fresh)
+        if squared_distance < (20 * TOLERANCE) ** 2 + 16 * EPS * abs(value):
+            return Peak(point + direction, log_density.at_scratch(point + direction), axes.T)
+        multiple, reached = _line_search(log_density, point, value, direction, squared_distance)
+        if not multiple:  # within a standard deviation, the Hessian may still finish the job
+            return Peak(point, value, axes.T) if squared_distance < 1 else None
+        point, value = point + multiple * direction, reached
+        fresh = _forward_gradient(log_density, point, value, axes)
+        axes, gradient = bfgs_update(axes, multiple * gradient, gradient, fresh)
     return None
 
 
-def _forward_gradient(surface: Surface, point: Array, height: float, axes: Array) -> Array:
-    """Take forward differences, less the bias that a curvature of 1 would cause."""
-    length = 4 * math.sqrt(EPS * max(abs(height), 100))  # balances rounding against that bias
-    return (surface.at_rows(point + length * axes) - (height - length**2 / 2)) / length
+def _forward_gradient(log_density: LogDensity, point: Array, value: float, axes: Array) -> Array:
+    """Take forward differences, at half the cost of central ones, less their bias if H = I."""
+    length = 4 * math.sqrt(EPS * max(abs(value), 100))  # balances rounding against that bias
+    return (log_density.at_rows(point + length * axes) - (value - length**2 / 2)) / length
 
 
 def _line_search(
-    surface: Surface, point: Array, height: float, direction: Array, slope: float
+    log_density: LogDensity, point: Array, value: float, direction: Array, slope: float
 ) -> tuple[float, float]:
-    """Return a multiple of `direction` that gains height, or 0, and the height reached.
+    """Return a multiple of `direction` that gains, or 0, and the value reached.
 
-    Each trial goes to the top of the parabola through the last, within a factor of 10.
+    BFGS needs the maximum along the line, where Newton's method needs only a gain. So each trial
+    goes to the top of the parabola through the last, but at most 10 times shorter or 4 longer.
     """
-    best, highest, stride = 0.0, height, 1.0
-    for _ in range(12):
-        reached = surface(point + stride * direction)
+    best, highest, multiple = 0.0, value, 1.0
+    for _ in range(12):  # down to 1e-12 of the step
+        reached = log_density.at_scratch(point + multiple * direction)
         if reached > highest:
-            best, highest = stride, reached
+            best, highest = multiple, reached
         elif best:
             break
-        share = (reached - height) / (stride * slope)  # of the gain that the slope promises
+        share = (reached - value) / (multiple * slope)  # of the gain that the slope promises
         if 0.45 < share < 0.55:  # at the top of a parabola it is one half
             break
-        stride *= max(0.5 / (1 - share), 0.1) if share < 0.875 else 4
+        multiple *= max(0.5 / (1 - share), 0.1) if share < 0.875 else 4
     return best, highest

@@ -1,0 +1,44 @@
+"""Read the weights of a linear combination of parameters, by position or by name."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from bayesasym._validation import Array, as_number, as_vector
+
+Weights: TypeAlias = ArrayLike | Mapping[str, float]
+
+
+def read_weights(weights: Weights, names: list[str]) -> Array:
+    """Return a weight for each of `names`."""
+    if isinstance(weights, str):
+        weights = {weights: 1}
+    vector = as_vector(
+        _in_order(weights, names) if hasattr(weights, "keys") else weights, "weights"
+    )
+    if vector.size != len(names) or not vector.any():
+        raise ValueError(f"weights needs one entry for each of {names}, not all zero.")
+    return vector
+
+
+def _in_order(labelled: Any, names: list[str]) -> list[float]:
+    """Arrange the entries of a dict or a pandas object by name, with 0 for those left out."""
+    if getattr(labelled, "ndim", 1) == 2:  # a data frame with one row, or one column
+        labelled = labelled.iloc[0] if len(labelled) == 1 else labelled.squeeze(axis=1)
+    keys = list(labelled.keys())
+    labels, entries = [str(key) for key in keys], [entry for _, entry in labelled.items()]
+    unknown = [label for label in labels if label not in names]
+    if unknown and keys == list(range(len(names))):  # pandas' default labels are positions
+        return entries
+    if unknown:
+        raise ValueError(f"No parameter is named {unknown[0]!r}; they are {names}.")
+    if shared := [label for label in labels if names.count(label) > 1]:
+        raise ValueError(
+            f"More than one parameter is named {shared[0]!r}; they are {names}. Rename the "
+            "columns, or give the weights as a list, in that order."
+        )
+    by_name = dict(zip(labels, entries, strict=True))
+    if len(by_name) < len(labels):
+        raise ValueError(f"weights names a parameter twice: its labels are {labels}.")
+    return [as_number(by_name.get(name, 0), f"weights[{name!r}]") for name in names]
