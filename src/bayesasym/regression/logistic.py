@@ -152,7 +152,7 @@ def logistic(
     )
 
     mode, H, converged = newton(posterior, starting_point(posterior))
-    cov = invert(H)
+    cov = invert(H)  # (X'VX)^-1 at the mode (Proposition 3.1)
     if converged and is_well_conditioned(H, cov) and not design.magnifies_rounding():
         root = cholesky(cov)
     else:  # either there is no mode, and this says why, or it needs more digits than H keeps
