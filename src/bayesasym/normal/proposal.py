@@ -7,7 +7,7 @@ one direction, and normal across it.
 """
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from bayesasym._validation import Array
 from bayesasym.normal.log_posterior import Standardised
@@ -42,14 +42,14 @@ def defensive_draws(
         rows = heavy[chosen == index]
         z[rows] += np.outer(lengths - z[rows] @ directions[index], directions[index])
 
-    wide_t = stats.multivariate_t(np.zeros(size), WIDE**2, df=FREEDOM)
-    log_normal = -np.vecdot(z, z) / 2 - size / 2 * np.log(2 * np.pi)
+    squared = np.vecdot(z, z)
+    log_normal = -squared / 2 - size / 2 * np.log(2 * np.pi)
     # A heavy component is the normal with its factor along one direction replaced.
     along = (z @ directions[used].T) ** 2
     ratios = along / 2 - np.log((CAUCHY_SCALE + along / CAUCHY_SCALE) * np.sqrt(np.pi / 2))
     components = [
         np.log(draws - wide.size - heavy.size) + log_normal,
-        np.log(wide.size) + wide_t.logpdf(z),
+        np.log(wide.size) + _log_t(squared, size),
         np.logaddexp.reduce(np.log(counts) + ratios, axis=1) + log_normal,
     ]
     return z, special.logsumexp(components, axis=0) - np.log(draws)
@@ -80,3 +80,13 @@ def heavy_directions(log_posterior: Standardised, root: Array, rng: np.random.Ge
 
 def _unit(rows: Array) -> Array:
     return rows / np.hypot.reduce(rows, axis=-1, keepdims=True, initial=0.0)
+
+
+def _log_t(squared: Array, size: int) -> Array:
+    """Return the wide t's log density from |z|^2. SciPy's would factorise a d by d identity."""
+    return (
+        special.gammaln((FREEDOM + size) / 2)
+        - special.gammaln(FREEDOM / 2)
+        - size / 2 * np.log(FREEDOM * np.pi * WIDE**2)
+        - (FREEDOM + size) / 2 * np.log1p(squared / (FREEDOM * WIDE**2))
+    )
