@@ -9,7 +9,6 @@ import pkgutil
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property
-from pathlib import Path
 
 from docutils import nodes
 from sphinx.application import Sphinx
@@ -18,7 +17,6 @@ from sphinx.pycode import ModuleAnalyzer
 
 import bayesasym
 
-PACKAGE = Path(bayesasym.__file__).parent
 CONTENTS = "source/index"
 REFERENCE = "book/appendices/library"
 
@@ -70,13 +68,9 @@ def link_from_reference(domain: str, entry: dict[str, str]) -> str | None:
 
 @cache
 def modules() -> list[str]:
-    files = [path.relative_to(PACKAGE.parent) for path in PACKAGE.rglob("*.py")]
-    return sorted(
-        ".".join(file.with_suffix("").parts)
-        for file in files
-        # A wheel keeps the book's own files in `sources`.
-        if "sources" not in file.parts and not file.stem.startswith("__")
-    )
+    """List what can be imported, which leaves out JupyterLab's checkpoint files."""
+    found = pkgutil.walk_packages(bayesasym.__path__, prefix="bayesasym.")
+    return sorted(module.name for module in found if not module.ispkg)
 
 
 def highlighted(app: Sphinx, module: str) -> str:
