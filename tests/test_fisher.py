@@ -204,6 +204,36 @@ def test_the_result_has_the_shape_of_its_argument():
     assert np.ndim(ba.information(GAMMA_SHAPE, 2).psi) == 0
 
 
+def test_it_shows_itself_as_a_table():
+    found = ba.information(ba.models.Poisson(), np.arange(1, 100))
+    lines = repr(found).splitlines()
+    assert [line.split()[0] for line in lines[:3]] == ["fisher", "1.000", "0.5000"]
+    assert len(lines) == 12
+    assert "<td>0.5000</td>" in found._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("model", "other"),
+    [
+        (ba.models.Normal(), ba.models.Normal(1.001)),
+        (ba.models.Cauchy(), ba.models.Normal(2**0.5)),  # these have the same information
+        (ba.models.Bernoulli(), ba.models.Poisson()),
+    ],
+)
+def test_the_statistic_of_another_model_is_refused(model, other):
+    wrong = ba.Model(model.log_density, model.parameter_space, model.sample_space, other.statistic)
+    with pytest.raises(ValueError, match="does not belong"):
+        ba.information(wrong, 0.5)
+
+
+def test_a_statistic_spares_the_integrals_and_the_constant_terms():
+    n = sp.Symbol("n")
+    law = log(sp.binomial(n, x)) + x * theta - n * log(1 + exp(theta))
+    statistic = ba.Statistic(law, n / (1 + exp(-theta)), sp.Naturals0)
+    model = ba.Model(LOGIT.log_density + 1, sample_space=sp.FiniteSet(0, 1), statistic=statistic)
+    assert ba.information(model, 1).fisher == pytest.approx(special.expit(1) * special.expit(-1))
+
+
 def test_a_location_family_is_integrated_only_once(monkeypatch):
     counts, plain = [], observation.integrate_many
 

@@ -22,9 +22,11 @@ from bayesasym.posterior import Posterior
 from bayesasym.priors import Prior
 from bayesasym.regression.logistic import logistic
 from bayesasym.regression.many import Fits, logistic_many
-from bayesasym.risk.bayes import bayes_risk, excess_risk, integrated_risk, marginal_mean
+from bayesasym.risk.bayes import bayes_risk, excess_risk, integrated_risk
 from bayesasym.risk.coefficients import risk_coefficients
 from bayesasym.risk.contact import Contact, contact
+from bayesasym.risk.expansion_error import expansion_error
+from bayesasym.risk.marginal import marginal_mean
 from bayesasym.samples import Samples
 from bayesasym.series.expansion import Expansion, expand
 from bayesasym.series.formulas import Formulas, formulas
@@ -59,6 +61,7 @@ __all__ = [
     "estimates",
     "excess_risk",
     "expand",
+    "expansion_error",
     "expect_error",
     "formulas",
     "information",

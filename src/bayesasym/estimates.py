@@ -5,15 +5,14 @@ the MLE is not inside the prior's support, each returns the nearest end of the s
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bayesasym.errors import ApproximationError
+from bayesasym._quadrature.domain import Mask
+from bayesasym._validation import Array, Values
 from bayesasym.fisher import information
-from bayesasym.models import Model
 from bayesasym.posterior import Posterior, common_support
-from bayesasym.priors import Prior
 from bayesasym.samples import Samples
 from bayesasym.series.expansion import expand
 
@@ -22,23 +21,57 @@ __all__ = ["lindley", "lindley_from_mle", "mle", "truncated"]
 Data = Posterior | Samples
 
 
-def mle(data: Data) -> Any:
-    """The MLE, clipped to the prior's support."""
-    return np.clip(data.mle, *common_support(data.model, data.prior))
+def mle(data: Data) -> Values:
+    """Return the MLE, clipped to the prior's support.
 
+    Parameters
+    ----------
+    data : Posterior or Samples
 
-def lindley(data: Data) -> Any:
-    r"""Ghosh's :math:`B_n = \hat\theta + \{a_3/(2b^2) + \pi'/(\pi b)\}/n`, his (5.16).
+    Returns
+    -------
+    float or ndarray
+        The estimate, for each sample if there are many.
+
+    Raises
+    ------
+    NotIdentifiedError
+        If the MLE is not unique.
 
     Examples
     --------
-    >>> import bayesasym as ba
-    >>> post = ba.Posterior(ba.models.Normal(), ba.priors.PolynomialContact(6), [0.05], [30])
-    >>> print(f"{lindley(post):.3f} {truncated(lindley)(post):.3f}")
-    3.208 1.000
+    >>> post = ba.Posterior(ba.models.Normal(), ba.priors.Uniform(), [1.2, 1.4])
+    >>> print(f"{post.mle:.1f} {ba.estimates.mle(post):.1f}")
+    1.3 1.0
+    """
+    return _clip(data.mle, data)
+
+
+def lindley(data: Data) -> Values:
+    r"""Return Ghosh's :math:`B_n = \hat\theta + \{a_3/(2b^2) + \pi'/(\pi b)\}/n`, his (5.16).
+
+    Parameters
+    ----------
+    data : Posterior or Samples
+
+    Returns
+    -------
+    float or ndarray
+        The estimate, for each sample if there are many. It may lie outside the support.
+
+    Raises
+    ------
+    NoExpansionError
+        If the likelihood of a `Posterior` has no curvature at the MLE, or is not smooth there.
+
+    Examples
+    --------
+    >>> post = ba.Posterior(ba.models.Normal(), ba.priors.PolynomialContact(6), [0.4], [300])
+    >>> print(f"{ba.estimates.lindley(post):.3f} {post.mean():.3f}")
+    0.414 0.413
     """
 
-    def observed(inside: Any) -> tuple[Any, Any]:
+    def observed(inside: Mask) -> tuple[Array | float, Array | float]:
         if isinstance(data, Posterior):
             series = expand(data, 1)
             return series.b, series.a[3]
@@ -47,43 +80,72 @@ def lindley(data: Data) -> Any:
     return _corrected(data, observed)
 
 
-def lindley_from_mle(data: Data) -> Any:
-    r"""Ghosh's :math:`B'_n`, his (5.20): `lindley` with expected derivatives for observed."""
+def lindley_from_mle(data: Data) -> Values:
+    r"""Return Ghosh's :math:`B'_n`, his (5.20): `lindley` with expected derivatives for observed.
 
-    def expected(inside: Any) -> tuple[Any, Any]:
+    Parameters
+    ----------
+    data : Posterior or Samples
+
+    Returns
+    -------
+    float or ndarray
+        The estimate, for each sample if there are many. It may lie outside the support.
+
+    Raises
+    ------
+    NoExpansionError
+        If the model is not regular at the MLE.
+
+    Examples
+    --------
+    >>> post = ba.Posterior(ba.models.Exponential(), ba.priors.Flat(), [0.5], [10])
+    >>> print(f"{ba.estimates.lindley_from_mle(post):.3f} {post.mean():.3f}")
+    2.200 2.200
+    """
+
+    def expected(inside: Mask) -> tuple[Array, Array]:
         found = information(data.model, np.atleast_1d(data.mle)[inside])
         return found.fisher, found.l3
 
     return _corrected(data, expected)
 
 
-def truncated(estimate: Callable[[Data], Any]) -> Callable[[Data], Any]:
-    """Return the estimate clipped to the prior's support, as in Ghosh's (5.21)."""
-    return lambda data: np.clip(estimate(data), *common_support(data.model, data.prior))
+def truncated(estimate: Callable[[Data], ArrayLike]) -> Callable[[Data], Values]:
+    """Clip an estimate to the prior's support, as in Ghosh's (5.21).
+
+    Parameters
+    ----------
+    estimate : callable
+        A function of a `Posterior` or of `Samples`, such as `lindley`.
+
+    Returns
+    -------
+    callable
+        An estimate of the same kind.
+
+    Examples
+    --------
+    >>> from bayesasym.estimates import lindley, truncated
+    >>> post = ba.Posterior(ba.models.Normal(), ba.priors.PolynomialContact(6), [0.05], [30])
+    >>> print(f"{lindley(post):.3f} {truncated(lindley)(post):.3f}")
+    3.208 1.000
+    """
+    return lambda data: _clip(estimate(data), data)
 
 
-def _corrected(data: Data, derivatives: Callable[[Any], tuple[Any, Any]]) -> Any:
+def _clip(values: ArrayLike, data: Data) -> Values:
+    return np.clip(values, *common_support(data.model, data.prior))
+
+
+def _corrected(
+    data: Data, derivatives: Callable[[Mask], tuple[Array | float, Array | float]]
+) -> Values:
+    """Add Lindley's correction to each MLE inside the support, given its b and a_3."""
     lower, upper = common_support(data.model, data.prior)
     values = np.atleast_1d(mle(data))
     inside = (values > lower) & (values < upper)
     if inside.any():
         b, a3 = derivatives(inside)
         values[inside] += (a3 / (2 * b**2) + data.prior.slope(values[inside]) / b) / data.n
-    return float(values[0]) if isinstance(data, Posterior) else values
-
-
-def refuse_infinite_risk(model: Model, prior: Prior, estimate: Any) -> None:
-    """Raise if an untruncated correction has a pole, which a quadrature might step over."""
-    if not callable(estimate):
-        raise ValueError("estimate must be a function of Samples, such as estimates.mle.")
-    ends = common_support(model, prior)
-    if estimate in (lindley, lindley_from_mle) and model.statistic and not model.statistic.discrete:
-        for end, limit, inwards in zip(ends, model.parameter_space, (1, -1), strict=True):
-            if end != limit:
-                step = inwards * 1e-10 * min(ends[1] - ends[0], max(abs(end), 1))
-                near, far = np.abs(prior.slope(end + step * np.array([1, 100])))
-                if not near <= 9 * far:
-                    raise ApproximationError(
-                        f"The risk is infinite, because the slope of the log prior has a pole at "
-                        f"theta = {end:g}. Use estimates.truncated({estimate.__name__})."
-                    )
+    return values[0].item() if isinstance(data, Posterior) else values

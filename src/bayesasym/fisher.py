@@ -1,22 +1,24 @@
 """A model's Fisher information, and the higher moments that second-order risks need."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesasym._quadrature.observation import natural_sizes, score_moments
-from bayesasym._symbolic.expressions import derivative, evaluate, n, theta, x
-from bayesasym._validation import Array, as_finite, require
+from bayesasym._quadrature.gauss import TINY
+from bayesasym._quadrature.observation import ACCURACY, UNDERESTIMATE, natural_sizes, score_moments
+from bayesasym._symbolic import exponential_family
+from bayesasym._symbolic.expressions import evaluate, theta
+from bayesasym._validation import Array, Values, as_finite, require
 from bayesasym.errors import ApproximationError, NoExpansionError
-from bayesasym.models import Model, Statistic
+from bayesasym.models import Model
+from bayesasym.tables import Table
 
-ACCURACY = 1e-6  # moments that are less sure than this are refused
-BLOCK = 256  # this many values of theta at a time keep the arrays in the processor's cache
+BLOCK = 256  # values of theta at a time, each with hundreds of nodes in x, to bound the memory
+MOST_SHOWN = 10  # rows of a table that is printed
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Information:
     r"""The result of `information`: moments of one observation's log density :math:`\ell`.
 
@@ -28,27 +30,45 @@ class Information:
         :math:`l_3 = E\,\ell'''` and :math:`\mu_{11} = E\,\ell'\ell''`.
     curvature
         Efron's :math:`\gamma^2 = (\operatorname{Var}\ell'' - \mu_{11}^2/I)/I^2`.
+
+    Examples
+    --------
+    >>> ba.information(ba.models.Exponential(), [1, 2])
+    fisher      l3   mu11  curvature    slope   bias    psi
+     1.000   2.000  0.000      0.000   -2.000  1.000  2.000
+    0.2500  0.2500  0.000      0.000  -0.2500  2.000  8.000
     """
 
-    fisher: Any
-    l3: Any
-    mu11: Any
-    curvature: Any
+    fisher: Values
+    l3: Values
+    mu11: Values
+    curvature: Values
 
     @property
-    def slope(self) -> Any:
+    def slope(self) -> Values:
         r"""The derivative of the information, :math:`I' = -(l_3 + \mu_{11})`."""
         return -(self.l3 + self.mu11)
 
     @property
-    def bias(self) -> Any:
+    def bias(self) -> Values:
         r"""The limit of n times the MLE's bias, :math:`b_0 = (\mu_{11} + l_3/2)/I^2`."""
         return (self.mu11 + self.l3 / 2) / self.fisher**2
 
     @property
-    def psi(self) -> Any:
+    def psi(self) -> Values:
         r"""The part of the second-order risk that no prior affects, :math:`\gamma^2/I + 2b_0^2`."""
-        return self.curvature / self.fisher + 2 * self.bias**2
+        return self.curvature / self.fisher + 2 * self.bias**2  # (12.3)
+
+    def _table(self) -> Table:
+        names = "fisher", "l3", "mu11", "curvature", "slope", "bias", "psi"
+        more = ["..."] if np.size(self.fisher) > MOST_SHOWN else []
+        return Table({name: [*np.ravel(getattr(self, name))[:MOST_SHOWN], *more] for name in names})
+
+    def __repr__(self) -> str:
+        return repr(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
 
 
 @np.errstate(all="ignore")
@@ -56,6 +76,18 @@ def information(model: Model, t: ArrayLike) -> Information:
     """Return the model's information and higher moments at each value `t` of the parameter.
 
     They usually have ten digits. Each is checked against Bartlett's identities, to six.
+
+    Parameters
+    ----------
+    model : Model
+        Its log density must be normalised, unless it carries a `Statistic`.
+    t : array_like
+        Points inside the parameter space.
+
+    Returns
+    -------
+    Information
+        Each of its attributes has the shape of `t`.
 
     Raises
     ------
@@ -66,8 +98,7 @@ def information(model: Model, t: ArrayLike) -> Information:
 
     Examples
     --------
-    >>> import bayesasym as ba
-    >>> found = information(ba.models.Cauchy(), 0)
+    >>> found = ba.information(ba.models.Cauchy(), 0)
     >>> print(f"{found.fisher:.6f} {found.curvature:.6f}")
     0.500000 2.500000
     """
@@ -76,31 +107,40 @@ def information(model: Model, t: ArrayLike) -> Information:
     points = as_finite(t, "t")
     lower, upper = model.parameter_space
     require((points > lower) & (points < upper), points, "t", "lie inside the parameter space")
-    rows = moments_or_nan(model, points.ravel())
+    rows = _moments(model, points.ravel())
     if (failed := np.isnan(rows[0])).any():
         raise _explain_failure(model, points.ravel()[failed][0])
     return Information(*(row.reshape(points.shape)[()] for row in rows))
 
 
-def moments_or_nan(model: Model, points: Array) -> Array:
-    """Return the fields of `Information` as rows, with NaN at each theta where they fail."""
+def information_or_nan(model: Model, points: Array) -> Information:
+    """Return `information` for a row of points, with NaN at each where the moments fail."""
+    return Information(*_moments(model, points))
+
+
+def require_true_statistic(model: Model) -> None:
+    """Raise unless the model's `Statistic`, if it has one, belongs to its log density."""
+    if not (statistic := model.statistic):
+        return
+    formulas = model.log_density, statistic.log_density, statistic.mean
+    if not exponential_family.agrees(*formulas, model.parameter_space, model.sample_space):
+        raise ValueError(
+            "The model's statistic does not belong to its log_density: the two give different "
+            "information. Check the statistic's law and mean at n = 1."
+        )
+
+
+def _moments(model: Model, points: Array) -> Array:
     if model.statistic:
-        return _of_exponential_family(model.statistic, points)
+        require_true_statistic(model)
+        formulas = exponential_family.moments(model.statistic.log_density, model.statistic.mean)
+        return np.array([*(evaluate(f, theta, points) for f in formulas), 0 * points])
     blocks = [_of_any_model(model, points[i : i + BLOCK]) for i in range(0, points.size, BLOCK)]
     return np.hstack([np.zeros((4, 0)), *blocks])
 
 
-def _of_exponential_family(statistic: Statistic, points: Array) -> Array:
-    """The score is eta'(theta) (x - mean), where eta is the natural parameter."""
-    eta_1 = derivative(statistic.log_density.subs(n, 1), 1).diff(x)
-    mean_1 = derivative(statistic.mean.subs(n, 1), 1)
-    fisher, mu11 = eta_1 * mean_1, derivative(eta_1, 1) * mean_1
-    l3 = -2 * mu11 - eta_1 * derivative(mean_1, 1)
-    return np.array([*(evaluate(f, theta, points) for f in (fisher, l3, mu11)), 0 * points])
-
-
 def _of_any_model(model: Model, points: Array) -> Array:
-    means, sizes, errors = score_moments(model, points)
+    means, sizes, errors = score_moments(model.log_density, model.sample_space, points)
     _, first, second, third, first_squared, first_second, second_squared, first_cubed = (
         means / means[0]
     )
@@ -111,7 +151,8 @@ def _of_any_model(model: Model, points: Array) -> Array:
     # Where the second derivative jumps, as in Huber's density, the third holds a delta function.
     # Bartlett's third identity counts it, but has fewer digits.
     by_identity = -3 * mu11 - first_cubed
-    gap = np.abs(third - by_identity) / natural_sizes(sizes)[[3, 5, 7]].sum(axis=0)
+    in_identity = [3, 5, 7]  # the rows of third, first_second and first_cubed
+    gap = np.abs(third - by_identity) / natural_sizes(sizes)[in_identity].sum(axis=0)
     l3 = np.where(gap < ACCURACY, third, by_identity)
     sure = (_defects(means, sizes, errors) <= ACCURACY).all(axis=0)
     return np.where(sure, [fisher, l3, mu11, curvature], np.nan)
@@ -119,7 +160,7 @@ def _of_any_model(model: Model, points: Array) -> Array:
 
 def _defects(means: Array, sizes: Array, errors: Array) -> Array:
     """Return the relative errors of the quadrature, the total and Bartlett's two identities."""
-    scale = natural_sizes(sizes) + 1e-300
+    scale = natural_sizes(sizes) + TINY
     total, first, second, _, first_squared = means[:5]
     quadrature = (errors / scale).max(axis=0)
     return np.abs([quadrature, total - 1, first / scale[1], (first_squared + second) / scale[2]])
@@ -127,16 +168,18 @@ def _defects(means: Array, sizes: Array, errors: Array) -> Array:
 
 def _explain_failure(model: Model, point: float) -> ValueError:
     if not model.statistic:
-        means, sizes, errors = score_moments(model, np.array([point]))
+        means, sizes, errors = score_moments(
+            model.log_density, model.sample_space, np.array([point])
+        )
         quadrature, total, *identities = _defects(means, sizes, errors)[:, 0]
         # A defect is the model's own only if it is far larger than the error of computing it.
-        if total > max(ACCURACY, 1e3 * errors[0, 0]):
+        if total > max(ACCURACY, UNDERESTIMATE * errors[0, 0]):
             return ValueError(
                 f"log_density must be normalised here, but at theta = {point:g} its total over "
                 f"the sample space is {means[0, 0]:.7g}. Include its constant terms, and check "
                 "the sample space. If both are right, theta is too extreme for double precision."
             )
-        if max(identities) > max(ACCURACY, 1e3 * quadrature):
+        if max(identities) > max(ACCURACY, UNDERESTIMATE * quadrature):
             return NoExpansionError(
                 f"The model is not regular at theta = {point:g}: the variance of its score is not "
                 "its mean curvature. Its support may depend on theta, or its log density may have "

@@ -41,6 +41,8 @@ CONJUGATE = {
     "tight normal": (Normal(), ba.priors.Normal(1, 1e-3), lambda n: 1 / (n + 1e6)),
     "jeffreys": (Bernoulli(), Beta(0.5, 0.5), beta_risk(0.5, 0.5)),
     "strong poles": (Bernoulli(), Beta(0.1, 0.2), beta_risk(0.1, 0.2)),
+    "nearly two atoms": (Bernoulli(), Beta(0.01, 0.01), beta_risk(0.01, 0.01)),
+    "a pole at 1, by counts": (COIN, Beta(3, 0.01), beta_risk(3, 0.01)),
     "by counts": (COIN, Beta(0.5, 2), beta_risk(0.5, 2)),
     "strong prior": (COIN, Beta(300, 2000), beta_risk(300, 2000)),
     "poisson": (Poisson(), Gamma(0.7, 2), lambda n: 0.35 / (n + 2)),
@@ -58,6 +60,27 @@ def test_conjugate_closed_forms(name):
     series = sp.series(sp.nsimplify(risk(1 / u), rational=True), u, 0, 3)
     expected = float(series.coeff(u, 1)), float(series.coeff(u, 2))
     assert ba.risk_coefficients(model, prior) == pytest.approx(expected, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("prior", "centre", "variance"),
+    [
+        (Beta(0.01, 0.01, (2, 3)), 2.5, 1 / 4.08),
+        (ba.Prior(abs(theta - 0.5) ** -0.9, (0, 1)), 0.5, 1 / 84),
+    ],
+)
+def test_the_mass_beside_a_pole_is_counted_once(prior, centre, variance):
+    def squared_error(samples):
+        return samples.posterior_var + (samples.posterior_mean - centre) ** 2
+
+    assert ba.marginal_mean(Normal(), prior, 10, squared_error) == pytest.approx(variance, rel=1e-9)
+
+
+def test_tables_that_cannot_occur_are_skipped():
+    seen = []
+    ba.marginal_mean(Linkage(), Uniform(), 300, lambda samples: seen.append(samples) or 0)
+    assert len(seen[0].statistic) < 0.9 * special.comb(302, 2)
+    assert repr(seen[0]).endswith("possible samples, each of size 300.")
 
 
 def test_heavy_tailed_prior_against_browns_identity():
@@ -239,6 +262,11 @@ def test_a_statistic_with_the_wrong_mean_is_refused():
     statistic = ba.Statistic(Normal().statistic.log_density, theta, sp.Reals)
     with pytest.raises(ValueError, match="mean must be that of its law"):
         ba.bayes_risk(ba.Model(Normal().log_density, statistic=statistic), Beta(2, 2), 10)
+
+
+def test_a_statistic_of_another_model_is_refused():
+    with pytest.raises(ValueError, match="does not belong"):
+        ba.bayes_risk(ba.Model(Normal().log_density, statistic=Normal(2).statistic), Beta(2, 2), 10)
 
 
 def test_a_model_that_jumps_in_theta():

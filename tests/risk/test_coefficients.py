@@ -106,6 +106,18 @@ def test_a_natural_parameter_against_quad(model, prior, law, slope, fisher, rise
     assert ba.risk_coefficients(model, prior) == pytest.approx(expected, rel=1e-8)
 
 
+@pytest.mark.parametrize(("mean", "sd"), [(0, 10), (3, 10), (0, 11)])
+def test_integrands_that_peak_just_short_of_overflow(mean, sd):
+    def tilted(k):
+        """The prior mean of exp(k theta). Under that tilt pi'/pi is N(-k, 1 / sd^2)."""
+        return np.exp(k * mean + (k * sd) ** 2 / 2)
+
+    # Where exp(2 |theta|) rules, psi is half of it, and w^2 is (pi'/pi + sign theta)^2 times it.
+    second = (tilted(2) + tilted(-2)) * (1 / 2 - 1 - 1 / sd**2)
+    found = ba.risk_coefficients(LOGIT, priors.Normal(mean, sd))
+    assert found == pytest.approx((2 + tilted(1) + tilted(-1), second), rel=1e-9)
+
+
 def test_the_negative_binomial_against_its_exact_risk():
     def risk(n):  # the posterior is Beta(3n + 3, s + 3), given the total s
         s = np.arange(2000 * n)
@@ -128,6 +140,8 @@ def test_the_negative_binomial_against_its_exact_risk():
         (Normal(), Prior(abs(theta - 6) * BELL), "diverges at theta = 6"),
         (Exponential(), Prior((1 + theta) ** -3, POSITIVE), "diverges at theta = inf"),
         (Poisson(), Prior((1 + theta) ** -2, POSITIVE), "diverges at theta = inf"),
+        (LOGIT, Prior(exp(-2 * sp.sqrt(1 + theta**2))), "diverges"),
+        (LOGIT, priors.Normal(0, 20), "overflows"),
         (PROBIT, priors.Normal(0, 0.75), "diverges"),
         (ba.Model(log(normal(theta**3))), priors.Normal(1, 1), "diverges at theta = 0"),
         (

@@ -1,22 +1,23 @@
 """Adaptive quadrature of many integrals at once, for integrands known only as functions.
 
 SciPy's vectorised rules either share one subdivision among all the integrals, or do not
-subdivide and so cannot follow a jump.
+subdivide and so cannot follow a jump. `Quadrature` takes only one positive density, as a formula.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
-from numpy.typing import NDArray
 
+from bayesasym._quadrature.domain import Integers
 from bayesasym._validation import Array
 
-Indices: TypeAlias = NDArray[np.intp]
-
-DEGREE = 16
+TINY = 1e-300  # added to a size that may be 0, so that it can divide or be logged
+DEGREE = 16  # one panel then follows a normal curve over three s.d., to rounding error
 MOST_ROUNDS = 60  # enough to close in on a pole like 1/sqrt(x)
+MOST_PANELS = 2000  # an integral that must divide more at once is following only noise
+# Gauss's nodes keep clear of the edges, which suits panels whose every jump is known to be at one.
 _GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(DEGREE)
 # Lobatto's nodes include the ends, so no jump can hide between the last node and an end.
 # Those two are moved just inside, since a jump or a pole may lie exactly on an edge.
@@ -35,12 +36,12 @@ class Unsettled(ArithmeticError):
         self.point = point
 
 
-class Panels(NamedTuple):
-    """Intervals, each with the index of the integral to which it belongs."""
+class Intervals(NamedTuple):
+    """Panels, each with the index of the integral to which it belongs."""
 
     left: Array
     right: Array
-    owner: Indices
+    owner: Integers
 
 
 class Integrals(NamedTuple):
@@ -56,7 +57,7 @@ def gauss(edges: Array) -> tuple[Array, Array]:
     """Return Gauss-Legendre nodes and weights for the panels along the last axis."""
     half = np.diff(edges)[..., None] / 2
     nodes = edges[..., :-1, None] + half * (_GAUSS_NODES + 1)
-    shape = (*edges.shape[:-1], -1)
+    shape = (*edges.shape[:-1], (edges.shape[-1] - 1) * DEGREE)
     return nodes.reshape(shape), (half * _GAUSS_WEIGHTS).reshape(shape)
 
 
@@ -64,13 +65,13 @@ def integrate(
     function: Callable[[Array], Array], edges: Array, tolerance: Callable[[Array], Array]
 ) -> Array:
     """Integrate each row of a function from the first edge to the last, or raise `Unsettled`."""
-    panels = Panels(edges[:-1], edges[1:], np.zeros(edges.size - 1, np.intp))
+    panels = Intervals(edges[:-1], edges[1:], np.zeros(edges.size - 1, np.intp))
     found = integrate_many(
         lambda nodes, _: function(nodes.ravel()).reshape(-1, *nodes.shape),
         panels,
         owners=1,
         tolerance=lambda sizes: tolerance(sizes[:, 0])[:, None],
-        most_panels=2000,
+        most_panels=MOST_PANELS,
     )
     # The tolerance is for one panel. A few that floats cannot divide may pass it by a little.
     limit = 100 * tolerance(found.sizes[:, 0])
@@ -80,8 +81,8 @@ def integrate(
 
 
 def integrate_many(
-    function: Callable[[Array, Indices], Array],
-    panels: Panels,
+    function: Callable[[Array, Integers], Array],
+    panels: Intervals,
     *,
     owners: int,
     tolerance: Callable[[Array], Array],
@@ -104,7 +105,8 @@ def integrate_many(
 
         hopeless = np.bincount(owner[rough], minlength=owners) > most_panels
         hopeless |= ~np.isfinite(sizes).all(axis=0)
-        divisible = (half > 16 * np.spacing(np.abs(middle))) & (rounds < MOST_ROUNDS)
+        # A narrower panel has fewer floats than nodes to put on them.
+        divisible = (half > DEGREE * np.spacing(np.abs(middle))) & (rounds < MOST_ROUNDS)
         again = rough & divisible & ~hopeless[owner]
         if (abandoned := rough & ~again).any():
             heights = np.abs(values[:, abandoned]).sum(axis=0)
@@ -131,7 +133,7 @@ def lobatto(values: Array) -> Array:
     return np.array([values @ _WEIGHTS, np.abs(values) @ _WEIGHTS, last * decay])
 
 
-def _sum_by_owner(values: Array, owner: Indices, owners: int) -> Array:
+def _sum_by_owner(values: Array, owner: Integers, owners: int) -> Array:
     rows = values.reshape(int(np.prod(values.shape[:-1])), owner.size)
     sums = [np.bincount(owner, row, owners) for row in rows]
     return np.reshape(sums, (*values.shape[:-1], owners))

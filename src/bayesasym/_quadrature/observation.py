@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 import sympy as sp
-from scipy import special
 
-from bayesasym._quadrature.gauss import Indices, Panels, integrate_many
+from bayesasym._quadrature.domain import Integers
+from bayesasym._quadrature.gauss import TINY, Intervals, integrate_many
+from bayesasym._quadrature.lattice import Lattice
 from bayesasym._quadrature.rays import (
     Ray,
     derivatives,
@@ -20,46 +21,44 @@ from bayesasym._quadrature.rays import (
 )
 from bayesasym._symbolic.expressions import evaluate, magnitude, numeric, theta, x
 from bayesasym._validation import EPS, Array
-from bayesasym.models import Model
 
 # The products whose means are taken, as powers of the log density's first three derivatives.
 POWERS = np.array(
     [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [2, 0, 0], [1, 1, 0], [0, 2, 0], [3, 0, 0]]
 )
-TOLERANCE = 1e-11
+SQUARED_FIRST, SQUARED_SECOND = 4, 6  # rows of POWERS
+TOLERANCE = 1e-11  # for each panel, so that the whole has ten digits
+ACCURACY = 1e-6  # moments that are less sure than this are of no use
+UNDERESTIMATE = 1e3  # the factor by which a quadrature may understate its own error
+MOST_PANELS = 40  # the first panels fit the peaks, so a ray that needs more is following noise
 DEPTH = 300  # a moment that still grows where the log density is this low is taken to be infinite
+# The first values of y are few, since the log density points to a peak from far away.
 _STEPS = 2.0 ** np.array([0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 30, 40])
-_GRID = np.concatenate([-_STEPS[::-1], [0], _STEPS])  # the first values of y
-_FINE_GRID = np.union1d(_GRID, np.arange(-256, 257) / 8)
-# A sum over integers passes into an integral at HANDOVER steps from an origin, by a normal
-# cdf of s.d. BLEND. By Poisson's summation formula the error is about exp(-2 pi^2 BLEND^2).
-HANDOVER, BLEND = 24, 2
-_NEAR = np.arange(-HANDOVER - 8 * BLEND, HANDOVER + 8 * BLEND + 1)
+_GRID = np.concatenate([-_STEPS[::-1], [0], _STEPS])
+_FINE_GRID = np.union1d(_GRID, np.arange(-256, 257) / 8)  # an eighth apart, over 28 decades of x
 
 
-def score_moments(model: Model, points: Array) -> Array:
+def score_moments(log_density: sp.Expr, sample_space: sp.Set, points: Array) -> Array:
     """Return the means of the products in `POWERS`, the means of their moduli, and the errors.
 
     Each of the three has a row for each product, and a column for each theta.
     """
 
     def search(points: Array, grid: Array) -> Array:
-        parts = [
-            _over_piece(model.log_density, p, points, grid) for p in pieces(model.sample_space)
-        ]
+        parts = [_over_piece(log_density, piece, points, grid) for piece in pieces(sample_space)]
         return np.sum(parts, axis=0)
 
     found = search(points, _GRID)
     # One narrow peak can hide behind another, as in a mixture. Then some of the mass is missing.
     total, error = found[[0, 2], 0]
-    if (short := (total > 0) & (1 - total > 1e-6 + 1e3 * error)).any():
+    if (short := (total > 0) & (1 - total > ACCURACY + UNDERESTIMATE * error)).any():
         found[..., short] = search(points[short], _FINE_GRID)
     return found
 
 
 def natural_sizes(sizes: Array) -> Array:
     """Add the matching power of the information, since a product may be all rounding error."""
-    return sizes + sizes[4] ** (POWERS @ [1, 2, 3] / 2)[:, None]
+    return sizes + sizes[SQUARED_FIRST] ** (POWERS @ [1, 2, 3] / 2)[:, None]
 
 
 def _products(weights: Array, first: Array, second: Array, third: Array) -> Array:
@@ -85,15 +84,15 @@ def _over_piece(log_density: sp.Expr, piece: sp.Set, points: Array, grid: Array)
         return _sum(log_density, points, members, np.ones(1))
     starts = origins(log_density, piece)
     total = np.zeros((3, len(POWERS), points.size))
-    integers = None if isinstance(piece, sp.Interval) else _Integers(piece, starts, points)
-    if integers:
-        total += _sum(log_density, points, *integers.near_origins())
-    least = np.log(integers.step * (HANDOVER - 8 * BLEND)) if integers else grid[0]
+    lattice = None if isinstance(piece, sp.Interval) else Lattice(piece, starts, points)
+    if lattice:
+        total += _sum(log_density, points, *lattice.near_origins())
+    least = np.log(lattice.nearest_integrated) if lattice else grid[0]
     for ray, lengths in ray_lengths(starts, piece, points).items():
         if (lengths > 0).any():
             logs = np.clip(grid, least, np.fmax(np.log(lengths), least)[:, None])
-            count = 1 if not integers and _same_for_all(log_density, ray, lengths) else points.size
-            total += _along_ray(log_density, ray, points[:count], logs[:count], integers)
+            count = 1 if not lattice and _same_for_all(log_density, ray, lengths) else points.size
+            total += _along_ray(log_density, ray, points[:count], logs[:count], lattice)
     return total
 
 
@@ -103,62 +102,40 @@ def _same_for_all(log_density: sp.Expr, ray: Ray, lengths: Array) -> bool:
     return not formulas.has(theta) and bool((lengths == lengths[0]).all())
 
 
-class _Integers:
-    """A sum over evenly spaced integers, as a short sum near each origin plus an integral."""
-
-    def __init__(self, piece: sp.Set, starts: tuple[sp.Expr, ...], points: Array) -> None:
-        self.step = abs(float(getattr(piece, "step", 1)))
-        self.lower, self.upper = float(piece.inf), float(piece.sup)
-        places = np.array([evaluate(origin, theta, points) for origin in starts])
-        self.places = np.clip(np.nan_to_num(places), self.lower, self.upper)
-
-    def share_of_integral(self, values: Array, owner: Indices) -> Array:
-        steps = np.abs(values - self.places[:, owner, None]) / self.step
-        return special.ndtr((steps - HANDOVER) / BLEND).prod(axis=0)
-
-    def near_origins(self) -> tuple[Array, Array]:
-        """Return a row of values of x for each theta, and the share of each that is summed."""
-        member = next((end for end in (self.lower, self.upper) if np.isfinite(end)), 0)
-        nearest = np.rint((self.places.T - member) / self.step)[..., None]
-        values = np.sort(member + self.step * (nearest + _NEAR).reshape(len(nearest), -1))
-        counted = (values >= self.lower) & (values <= self.upper)
-        counted[:, 1:] &= np.diff(values) > 0
-        return values, counted * (1 - self.share_of_integral(values, np.arange(len(values))))
-
-
 def _along_ray(
-    log_density: sp.Expr, ray: Ray, points: Array, grid: Array, integers: _Integers | None
+    log_density: sp.Expr, ray: Ray, points: Array, grid: Array, lattice: Lattice | None
 ) -> Array:
     formulas = derivatives_along(log_density, ray)
     origin = evaluate(ray.origin, theta, points)
     # Underflow would cut a divergent integral short. The squared curvature is the first to diverge.
     remote = np.zeros(points.size)
 
-    def log_weight(logs: Array, owner: Indices) -> Array:
+    def log_weight(logs: Array, owner: Integers) -> Array:
         height, size = _log_weight(formulas[0])(points[owner], logs)
         # Far out a log density may be all rounding error, as in a difference of log gammas.
-        return np.where(EPS * size < 1e-2 - 1e-6 * height, height + 0 * logs, -np.inf)
+        # Keep a weight that has two digits, or whose logarithm has six.
+        return np.where(EPS * size < 1e-2 - ACCURACY * height, height + 0 * logs, -np.inf)
 
-    def integrands(logs: Array, owner: Indices) -> Array:
+    def integrands(logs: Array, owner: Integers) -> Array:
         heights = log_weight(logs, owner[:, None])
         weights = np.exp(heights)
-        if integers:
+        if lattice:
             values = origin[owner, None] + ray.direction * np.exp(logs)
-            weights *= integers.share_of_integral(values, owner) / integers.step
+            weights *= lattice.share_of_integral(values, owner) / lattice.step
         products = _products(weights, *numeric(formulas[1:], theta, y)(points[owner, None], logs))
         panel, node = np.nonzero((heights < -DEPTH) & (weights > 0))
-        np.maximum.at(remote, owner[panel], np.abs(products[6, panel, node]))
+        np.maximum.at(remote, owner[panel], np.abs(products[SQUARED_SECOND, panel, node]))
         return products
 
     def tolerance(sizes: Array) -> Array:
         # A ray that holds little of the mass needs few digits of its own.
-        return TOLERANCE * natural_sizes(sizes) / np.clip(sizes[0], 1e-6, 1) + 1e-300
+        return TOLERANCE * natural_sizes(sizes) / np.clip(sizes[0], ACCURACY, 1) + TINY
 
     panels = _first_panels(log_weight, grid)
     found = integrate_many(
-        integrands, panels, owners=points.size, tolerance=tolerance, most_panels=40
+        integrands, panels, owners=points.size, tolerance=tolerance, most_panels=MOST_PANELS
     )
-    found.errors[6] += remote
+    found.errors[SQUARED_SECOND] += remote
     return np.array(found[:3])
 
 
@@ -168,7 +145,7 @@ def _log_weight(log_density: sp.Expr) -> Callable[[Array, Array], tuple[Array, A
     return numeric((log_density + y, magnitude(log_density + y)), theta, y)
 
 
-def _first_panels(log_weight: Callable[[Array, Indices], Array], grid: Array) -> Panels:
+def _first_panels(log_weight: Callable[[Array, Integers], Array], grid: Array) -> Intervals:
     """Close in on each peak in y. Return the panels that hold any mass.
 
     However narrow a peak is, the log density points to it from far away.
@@ -187,7 +164,7 @@ def _first_panels(log_weight: Callable[[Array, Indices], Array], grid: Array) ->
         # One panel can follow a fall of 8 from a peak, which is 4 s.d. of a normal curve.
         sharp = (np.minimum(before, after) >= 0) & (fall > 8)
         width = np.diff(logs)
-        wide = width > 1e-12 * np.maximum(np.abs(logs[1:]), 1)
+        wide = width > 1e-12 * np.maximum(np.abs(logs[1:]), 1)  # or else it is a jump
         chosen = np.flatnonzero((sharp[:-1] | sharp[1:]) & joined & wide)
         if not chosen.size:
             break
@@ -197,4 +174,4 @@ def _first_panels(log_weight: Callable[[Array, Indices], Array], grid: Array) ->
         logs = np.insert(logs, after_left, cuts)
         owner = np.insert(owner, after_left, owner[after_left])
     live = joined & (np.maximum(heights[1:], heights[:-1]) > -DEPTH)
-    return Panels(logs[:-1][live], logs[1:][live], owner[1:][live])
+    return Intervals(logs[:-1][live], logs[1:][live], owner[1:][live])

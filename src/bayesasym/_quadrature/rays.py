@@ -17,6 +17,7 @@ from bayesasym._symbolic.logarithms import log_of, with_safe_logs
 from bayesasym._validation import Array
 
 y = sp.Symbol("y", real=True)
+MOST_LISTED = 1000  # beyond this many integers, an integral along a ray is quicker than their sum
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def pieces(space: sp.Set) -> tuple[sp.Set, ...]:
 
 def listed(space: sp.Set) -> Array | None:
     """Return the members of a set if they are few enough to visit one by one."""
-    few = isinstance(space, sp.FiniteSet) or (space.is_finite_set and len(space) <= 1000)
+    few = isinstance(space, sp.FiniteSet) or (space.is_finite_set and len(space) <= MOST_LISTED)
     return np.array(list(space), float) if few else None
 
 

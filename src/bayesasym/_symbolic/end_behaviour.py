@@ -16,6 +16,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from bayesasym._symbolic.expressions import exact_number, theta
+from bayesasym._symbolic.multiprecision import multiprecise
 from bayesasym.errors import ApproximationError
 
 Number: TypeAlias = Any  # mpmath's numbers have no annotations
@@ -43,9 +44,10 @@ def order_at(formula: sp.Expr, end: float, inwards: int) -> tuple[float, bool]:
         if mp.isnan(order):
             raise ApproximationError(f"The prior has no order of contact at theta = {end:g}.")
         change = order - before
+    # Over these distances a logarithm moves the power by 1e-12, and flat contact by vastly more.
     if abs(change) > 1e-5:
         return (inf if change > 0 else -inf), True
-    pure = abs(change) * HALVINGS < 1e-9
+    pure = abs(change) * HALVINGS < 1e-9  # any power of a logarithm would make this of order 1
     return round(float(order), 10 if pure else 5) + 0.0, bool(pure)
 
 
@@ -75,6 +77,7 @@ def _cancels(formula: sp.Basic, arguments: tuple[Number, ...], value: Number) ->
         return bool(abs(value) <= ROUNDING * mp.fsum(arguments, absolute=True) < mp.inf)
     # An argument beyond this range is itself tending to 0 or to infinity, and nothing cancels.
     ordinary = formula.is_Function and formula.func != sp.exp and 1e-100 < abs(arguments[-1]) < 1e9
+    # At a rounded zero or pole the value is near 1e-16 or 1e16.
     return bool(ordinary and not 1e-12 < abs(value) < 1e12)
 
 
@@ -85,9 +88,11 @@ def _zero_near(formula: sp.Basic, end: Number, inwards: int) -> Number:
 
     def ratio(point: Number) -> Number:
         # The function over its slope has a simple zero at a zero or pole of any order.
+        # The step is far below the tolerance, and leaves most of the CANCELLING_DIGITS.
         value, step = _value(formula, point), end * mp.mpf(1e-120)
         return value * step / (_value(formula, point + step) - value)
 
+    # Start just outside the rounding, and finish as near as `_power_law` will look, or nearer.
     points = [end + inwards * abs(end) * ROUNDING * k for k in (8, 4)]
     try:
         zero = mp.findroot(ratio, points, tol=1e-35 * abs(end), maxsteps=8, verify=False)
@@ -98,6 +103,7 @@ def _zero_near(formula: sp.Basic, end: Number, inwards: int) -> Number:
 
 def _power_law(formula: sp.Basic, zero: Number, inwards: int) -> list[Number]:
     """Measure the formula's power near its zero, and continue it to the DISTANCES."""
+    # At about 1e-36 the next term of a series is far below the 1e-10 to which powers must agree.
     steps = [mp.ldexp(abs(zero) or 1, -k) for k in (120, 128, 136)]
     values = [_value(formula, zero + inwards * step) for step in steps]
     if not any(values):
@@ -129,7 +135,7 @@ def _value(formula: sp.Basic, point: Number) -> Number:
 
 def _fraction(number: sp.Float) -> sp.Rational:
     """Return the fraction for which a float stands, since rounding would split a multiple zero."""
-    simple = sp.Rational(number).limit_denominator(10**7)
+    simple = sp.Rational(number).limit_denominator(10**7)  # larger ones fit any float by chance
     return simple if abs(simple - number) < ROUNDING * abs(number) else exact_number(number)
 
 
@@ -167,4 +173,4 @@ def _capped(value: Number) -> Number:
 @lru_cache(maxsize=64)
 def _function(function: type[sp.Function], arity: int) -> Callable[..., Number]:
     symbols = sp.symbols(f"a:{arity}")
-    return sp.lambdify(symbols, function(*symbols), "mpmath", docstring_limit=0)
+    return multiprecise(function(*symbols), *symbols)

@@ -1,107 +1,39 @@
 """Exact risks under squared error, averaged over the prior."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
-from bayesasym._validation import Array, as_integer
+from bayesasym._validation import Array
 from bayesasym.errors import ApproximationError
-from bayesasym.estimates import refuse_infinite_risk
+from bayesasym.estimates import lindley, lindley_from_mle
 from bayesasym.models import Model
 from bayesasym.posterior import common_support
 from bayesasym.priors import Prior
-from bayesasym.risk.over_counts import sum_over_counts
-from bayesasym.risk.over_statistic import OverStatistic
-from bayesasym.samples import NEGLIGIBLE, Samples, Setting
-
-LARGEST_SAMPLE = 1e8
-TRUNCATION = 1e-9  # the most that the samples left out may add, relative to the result
-PROBABILITIES = (NEGLIGIBLE, 1e-22, 1e-36, 1e-60)  # of the samples left out, in each attempt
-OfSamples = Callable[[Samples], Any]
-
-
-@np.errstate(all="ignore")
-def marginal_mean(model: Model, prior: Prior, n: int, function: OfSamples) -> float:
-    r"""Return the mean of ``function(samples)`` under the marginal law :math:`P_\pi`.
-
-    It sums or integrates over the sufficient statistic, to about ten digits.
-
-    Parameters
-    ----------
-    model : Model
-        It must carry a `Statistic`, as the normal, Bernoulli, Poisson and exponential models
-        do, or have a finite sample space.
-    prior : Prior
-        It must be proper.
-    n : int
-        At most 1e8. A sum may have 2 million terms, or 5 million tables of counts, which for
-        three classes allows n = 3160.
-    function : callable
-        Takes `Samples`, and returns one number for each. It may jump, but a continuous
-        statistic is sampled about four times in each standard deviation, so a narrower spike
-        can be missed. So can one among samples whose total probability is below 1e-14.
-
-    Examples
-    --------
-    >>> import bayesasym as ba
-    >>> model, prior = ba.models.Bernoulli(), ba.priors.Uniform()
-    >>> round(marginal_mean(model, prior, 9, lambda samples: samples.statistic == 0), 12)
-    0.1
-    """
-    n = as_integer(n, "n", 1, LARGEST_SAMPLE)
-    if not callable(function):
-        raise ValueError(f"function must be a function of Samples, not {function!r}.")
-    previous = np.nan
-    for negligible in PROBABILITIES:
-        mean, size, largest = _summarise(Setting(model, prior, n, negligible), function)
-        # The samples left out are rare, but the function may be large enough there to matter.
-        if np.fmin(negligible * largest, abs(mean - previous)) <= TRUNCATION * size:
-            return mean
-        previous = mean
-    raise ApproximationError(
-        "The mean is infinite, or too nearly so to compute: ever rarer samples keep adding to it. "
-        "Use a prior with lighter tails, or an estimate that is bounded."
-    )
-
-
-def _summarise(setting: Setting, function: OfSamples) -> tuple[float, float, float]:
-    """Return the function's mean, the mean of its modulus, and the largest modulus seen."""
-    model, moduli = setting.model, []
-
-    def watched(samples: Samples) -> Array:
-        values = np.asarray(function(samples), float)
-        moduli.append(np.abs(values[np.isfinite(values)]).max(initial=0))
-        return values
-
-    if model.statistic:
-        mass, _, total, size = OverStatistic(setting, model.statistic).totals(watched)
-    elif (outcomes := model.outcomes()) is not None:
-        mass, _, total, size = sum_over_counts(setting, outcomes, watched)
-    else:
-        raise ValueError(
-            "model must have a finite sample space or carry a Statistic, for an exact sum over "
-            "all samples. Give it one, or use risk_coefficients."
-        )
-    if not abs(mass - 1) < 1e-6:
-        raise ValueError(
-            f"The probabilities of all samples total {mass:.6g}, not 1. Check that the law of "
-            "the model's statistic includes its constant terms."
-        )
-    if not np.isfinite(total):
-        raise ApproximationError("The estimate is infinite or undefined for some possible sample.")
-    return float(total / mass), float(size), max(moduli)
+from bayesasym.risk.experiment import Experiment
+from bayesasym.risk.marginal import marginal_mean
+from bayesasym.samples import OfSamples, Samples
 
 
 def bayes_risk(model: Model, prior: Prior, n: int) -> float:
     r"""Return :math:`R_n(\pi)`, the mean squared error of the posterior mean under the prior.
 
-    The arguments and their limits are those of `marginal_mean`.
+    Parameters
+    ----------
+    model, prior, n
+        As for `marginal_mean`, with the same limits.
+
+    Returns
+    -------
+    float
+        The mean of the posterior variance under the marginal law.
+
+    Raises
+    ------
+    ApproximationError
+        If the risk is infinite.
 
     Examples
     --------
-    >>> import bayesasym as ba
-    >>> round(1 / bayes_risk(ba.models.Bernoulli(), ba.priors.Uniform(), 10), 8)
+    >>> round(1 / ba.bayes_risk(ba.models.Bernoulli(), ba.priors.Uniform(), 10), 8)
     72.0
     """
     _require_finite_bayes_risk(model, prior)
@@ -111,35 +43,76 @@ def bayes_risk(model: Model, prior: Prior, n: int) -> float:
 def excess_risk(model: Model, prior: Prior, n: int, estimate: OfSamples) -> float:
     r"""Return an estimate's integrated risk minus the Bayes risk.
 
-    It is computed as :math:`E(T - \text{posterior mean})^2`, which loses no digits to a
-    subtraction. `estimate` is a function of `Samples`, such as those in `estimates`.
+    By (13.1) it is :math:`E_\pi(T - \text{posterior mean})^2`, which loses no digits to a
+    subtraction.
+
+    Parameters
+    ----------
+    model, prior, n
+        As for `marginal_mean`, with the same limits.
+    estimate : callable
+        A function of `Samples`, such as those in `estimates`.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    ApproximationError
+        If the estimate's risk is infinite.
+
+    Examples
+    --------
+    >>> model, prior = ba.models.Normal(), ba.priors.Normal()
+    >>> round(1 / ba.excess_risk(model, prior, 10, ba.estimates.mle), 6)
+    110.0
     """
-    _require_finite_bayes_risk(model, prior)
-    refuse_infinite_risk(model, prior, estimate)
-    return marginal_mean(model, prior, n, lambda s: (estimate(s) - s.posterior_mean) ** 2)
+    _require_finite_risk(model, prior, estimate)
+    return marginal_mean(model, prior, n, lambda samples: _excess_loss(estimate, samples))
 
 
 def integrated_risk(model: Model, prior: Prior, n: int, estimate: OfSamples) -> float:
     r"""Return :math:`R(\pi, T)`, an estimate's mean squared error averaged over the prior.
 
+    Parameters
+    ----------
+    model, prior, n
+        As for `marginal_mean`, with the same limits.
+    estimate : callable
+        A function of `Samples`, such as those in `estimates`.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    ApproximationError
+        If the risk is infinite.
+
     Examples
     --------
-    >>> import bayesasym as ba
     >>> model, prior = ba.models.Normal(), ba.priors.Uniform()
-    >>> round(integrated_risk(model, prior, 50, lambda s: s.statistic / s.n), 10)
+    >>> round(ba.integrated_risk(model, prior, 50, lambda s: s.statistic / s.n), 10)
     0.02
     """
-    _require_finite_bayes_risk(model, prior)
-    refuse_infinite_risk(model, prior, estimate)
-    return marginal_mean(
-        model, prior, n, lambda s: s.posterior_var + (estimate(s) - s.posterior_mean) ** 2
-    )
+
+    def expected_loss(samples: Samples) -> Array:
+        return samples.posterior_var + _excess_loss(estimate, samples)
+
+    _require_finite_risk(model, prior, estimate)
+    return marginal_mean(model, prior, n, expected_loss)
+
+
+def _excess_loss(estimate: OfSamples, samples: Samples) -> Array:
+    return (np.asarray(estimate(samples)) - samples.posterior_mean) ** 2
 
 
 def _require_finite_bayes_risk(model: Model, prior: Prior) -> None:
     """Finitely many possible samples cannot make an infinite prior variance finite."""
     if np.isinf(common_support(model, prior)).any() and model.sample_space.is_finite_set:
-        law = Setting(model, prior, 1).law
+        law = Experiment(model, prior).law
         try:
             law.var()
         except ApproximationError:
@@ -147,3 +120,26 @@ def _require_finite_bayes_risk(model: Model, prior: Prior) -> None:
                 "The risk is infinite, because the prior has no variance and the sample space is "
                 "finite. Use a prior with lighter tails."
             ) from None
+
+
+def _require_finite_risk(model: Model, prior: Prior, estimate: OfSamples) -> None:
+    """Raise also if an untruncated correction has a pole, which a quadrature might step over."""
+    _require_finite_bayes_risk(model, prior)
+    if not callable(estimate):
+        raise ValueError("estimate must be a function of Samples, such as estimates.mle.")
+    continuous = model.statistic is not None and not model.statistic.discrete
+    if not (continuous and estimate in (lindley, lindley_from_mle)):
+        return
+    ends = common_support(model, prior)
+    for end, limit, inwards in zip(ends, model.parameter_space, (1, -1), strict=True):
+        if end == limit:
+            continue
+        # This is near enough for the leading power to rule, and is still many floats away.
+        step = inwards * 1e-10 * min(ends[1] - ends[0], max(abs(end), 1))
+        near, far = np.abs(prior.slope(end + step * np.array([1, 100])))
+        # The squared slope has no integral if the slope grows like distance^(-1/2), or tenfold.
+        if not near <= 9 * far:
+            raise ApproximationError(
+                f"The risk is infinite, because the slope of the log prior has a pole at "
+                f"theta = {end:g}. Use estimates.truncated({estimate.__name__})."
+            )

@@ -13,6 +13,8 @@ from bayesasym._symbolic.switches import switches, zeros
 from bayesasym._validation import Array
 from bayesasym.priors import Prior
 
+SCAN = 2001  # points across the support, at which to look for a zero or a pole
+
 
 @dataclass(frozen=True, repr=False)
 class Contact:
@@ -25,6 +27,12 @@ class Contact:
         infinite for flat contact, and None at an infinite end.
     obstacle : str or None
         Why the prior is in none of the classes of Ghosh's Definition 5.1, if it is in none.
+
+    Examples
+    --------
+    >>> found = ba.contact(ba.priors.Beta(3, 9))
+    >>> found.lower, found.upper, found.obstacle
+    (2.0, 8.0, 'its two orders differ')
     """
 
     lower: float | None
@@ -62,10 +70,22 @@ class Contact:
 def contact(prior: Prior) -> Contact:
     """Find a prior's order of contact at each end, and so which theorems cover it.
 
+    Parameters
+    ----------
+    prior : Prior
+
+    Returns
+    -------
+    Contact
+
+    Raises
+    ------
+    ApproximationError
+        If the density behaves like no power of the distance at an end, and is not flat there.
+
     Examples
     --------
-    >>> import bayesasym as ba
-    >>> contact(ba.priors.PolynomialContact(6))
+    >>> ba.contact(ba.priors.PolynomialContact(6))
     Contact of order 5 at the lower end and 5 at the upper.
     The bound (G 5.9) holds for orders up to 2.
     Ghosh's Theorems 5.1a-d do not cover it.
@@ -93,11 +113,11 @@ def contact(prior: Prior) -> Contact:
 @np.errstate(all="ignore")
 def _fault_inside(prior: Prior) -> str | None:
     lower, upper = prior.support
-    # A switch that is meant to lie at an end may be rounded to just inside it.
+    # A switch that is meant to lie at an end may be rounded to some dozens of floats inside it.
     margin = 1e-14 * max(abs(lower), abs(upper))
     if zeros(_corners(prior.density), (lower + margin, upper - margin)).points.size:
         return "it has a corner or a jump inside its support"
-    points = np.linspace(lower, upper, 2001)[1:-1]
+    points = np.linspace(lower, upper, SCAN)[1:-1]
     bases = [factor.as_base_exp()[0] for factor in sp.Mul.make_args(prior.density)]
     changes_sign = any(np.ptp(np.sign(evaluate(base, theta, points))) == 2 for base in bases)
     undefined = not np.isfinite(evaluate(prior.log_density, theta, points)).all()
@@ -117,9 +137,11 @@ def _corners(density: sp.Expr) -> frozenset[sp.Expr]:
 def _turns_at_a_zero_or_pole(prior: Prior, points: Array) -> bool:
     """At a smooth turning point the log density levels off. At a zero or a pole it steepens."""
     cells = np.flatnonzero(np.diff(prior.slope(points) > 0))
+    # One finer scan places each turn well enough, in far less time than a bisection to the float.
     fine = np.linspace(points[cells], points[cells + 1], 1001, axis=1)
     turns = fine[np.arange(cells.size), np.diff(prior.slope(fine) > 0).argmax(axis=1)]
     step = (points[1] - points[0]) / 1000
     near, far = (np.abs(prior.slope(turns + k * step)) for k in (3, 60))
-    # A slope like p / distance is about 20 times as steep at the nearer point.
+    # A slope like p / distance is about 20 times as steep at the nearer point. Rounding noise may
+    # be so too, but then p is tiny.
     return bool(((near > 5 * far) & (near * step > 1e-3)).any())

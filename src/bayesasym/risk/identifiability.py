@@ -11,62 +11,73 @@ from bayesasym._quadrature.rays import derivatives, listed, origins, pieces
 from bayesasym._symbolic.expressions import evaluate, numeric, theta, x
 from bayesasym._validation import Array
 from bayesasym.models import Model
-from bayesasym.samples import Setting
+from bayesasym.risk.experiment import Experiment
 
-SEGMENTS = 128
-MOST_CANDIDATES = 16
+SEGMENTS = 128  # of the curve; every pair is compared, so the cost is the square of this
+DIMENSIONS = 8  # observations; a curve in so many hardly ever crosses itself by chance
+MOST_CANDIDATES = 16  # a periodic model has endless crossings, and one is enough
 _DISTANCES = 1.37 * 2.0 ** np.arange(-40, 41)  # the factor avoids the zeros of a periodic formula
 
 
-def same_law(setting: Setting) -> tuple[float, float] | None:
+def same_law(experiment: Experiment) -> tuple[float, float] | None:
     """Return two distant values of theta that the prior allows and the data cannot tell apart."""
-    edges = setting.trimmed_edges()
+    edges = experiment.trimmed_edges()
     grid = np.interp(np.linspace(0, edges.size - 1, SEGMENTS + 1), np.arange(edges.size), edges)
-    # The ends count as limits, since the formula may be undefined at them.
-    ends = np.where(np.isfinite(setting.support), setting.support, grid[[0, -1]])
+    # The ends count as limits, since the formula may be undefined at them. The step inside
+    # changes a squared distance by far less than the test below allows.
+    ends = np.where(np.isfinite(experiment.support), experiment.support, grid[[0, -1]])
     ends += np.array([1e-12, -1e-12]) * np.ptp(ends)
-    for first, second in [ends, *_crossings(setting, np.clip(grid, *ends))]:
+    for first, second in [ends, *_crossings(experiment, np.clip(grid, *ends))]:
         between = np.linspace(first, second, 8)[1:]
-        distances = _squared_hellinger(setting.model, first, between)
+        distances = _squared_hellinger(experiment.model, first, between)
         # Laws that agree all the way between are only one law approached slowly, as for a logit.
+        # So they must part clearly, and then meet again to five digits of the distance.
         if distances[-1] < 1e-10 * distances.max() and distances.max() > 1e-6:
             return float(first), float(second)
     return None
 
 
-def _crossings(setting: Setting, grid: Array) -> Array:
+def _crossings(experiment: Experiment, grid: Array) -> Array:
     """Return the pairs of points at which separate segments of the curve come nearest."""
-    model, centre = setting.model, setting.rough_ppf([0.5])[0]
+    model, centre = experiment.model, experiment.rough_ppf([0.5])[0]
     values, log_weights = _observations(model, centre)
-    values = values[np.argsort(-log_weights - _log_density(model, np.array([centre]), values)[0])][
-        :8
-    ]
+    log_chances = log_weights + _log_density(model, np.array([centre]), values)[0]
+    values = values[np.argsort(-log_chances)[:DIMENSIONS]]
     curve = _log_density(model, grid, values)
     finite = np.isfinite(curve).all(axis=0)
     values, curve = values[finite], curve[:, finite]
 
     # The curve may bulge out of the box that a segment spans, so each box is doubled.
     middles, reaches = (curve[1:] + curve[:-1]).T / 2, np.abs(np.diff(curve.T))
-    allowed = setting.law.pdf((grid[1:] + grid[:-1]) / 2) > 0
-    near = np.triu(allowed & allowed[:, None], 3)
+    allowed = experiment.law.pdf((grid[1:] + grid[:-1]) / 2) > 0
+    near = np.triu(allowed & allowed[:, None], 3)  # the boxes of closer segments always meet
     for middle, reach in zip(middles, reaches, strict=True):
         near &= np.abs(middle - middle[:, None]) <= reach + reach[:, None]
     segments = np.argwhere(near)
     if not (segments.size and values.size):
         return np.zeros((0, 2))
 
-    lower, upper = grid[segments], grid[segments + 1]
+    pairs, misses = _closest_points(model, values, grid[segments], grid[segments + 1])
+    # A true crossing misses by far less than this. A flat stretch gives NaN, and is left out.
+    close = pairs[misses < 1e-3]
+    likeliest_first = np.argsort(-experiment.law.logpdf(close).sum(axis=1))
+    return close[likeliest_first[:MOST_CANDIDATES]]
+
+
+def _closest_points(model: Model, values: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
+    """Return where each pair of segments comes nearest, and the gap as a share of their length.
+
+    It takes Gauss-Newton steps for all the pairs at once, which SciPy's least squares cannot.
+    """
     pairs, signs = (lower + upper) / 2, np.array([[1], [-1]])
     formulas = numeric(derivatives(model.log_density)[:2], theta, x)
-    for _ in range(6):  # Gauss-Newton steps, which converge quadratically at a true crossing
+    for _ in range(6):  # at a true crossing each step doubles the digits
         heights, slopes, _ = np.broadcast_arrays(*formulas(pairs[..., None], values), values)
         gaps = np.nan_to_num(heights[:, 0] - heights[:, 1])
         steps = np.vecmat(gaps, np.linalg.pinv(np.nan_to_num(signs * slopes)))
         pairs = np.clip(pairs - steps, lower, upper)
-    misses = np.abs(gaps).max(axis=1) / np.abs(slopes * (upper - lower)[..., None]).max(axis=(1, 2))
-    # Try first those where the prior is highest. A flat stretch gives NaN, and is left out.
-    close = pairs[misses < 1e-3]
-    return close[np.argsort(-setting.law.logpdf(close).sum(axis=1))][:MOST_CANDIDATES]
+    lengths = np.abs(slopes * (upper - lower)[..., None]).max(axis=(1, 2))
+    return pairs, np.abs(gaps).max(axis=1) / lengths
 
 
 def _squared_hellinger(model: Model, point: float, others: Array) -> Array:

@@ -1,7 +1,8 @@
 """Decide whether integrals converge at an end, and sum what lies too near it to reach.
 
 The integrands are sampled at distances that halve, or double towards an infinite end. If one
-behaves there like a power of the distance, the power settles both questions.
+behaves there like a power of the distance, the power settles both questions. `Tail` does the
+same for a density, but from the last floats, long before which a model's moments have failed.
 """
 
 from collections.abc import Callable
@@ -9,16 +10,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesasym._quadrature.domain import Mask
+from bayesasym._quadrature.gauss import TINY
 from bayesasym._validation import Array
-from bayesasym.samples import Setting
+from bayesasym.risk.experiment import Experiment
 
 BATCH = 28  # halvings at a time; after these a smooth factor is constant to 8 digits
-MOST_BATCHES = 4
+MOST_BATCHES = 4  # they span 33 decades, in which a power has settled if it ever will
+FINE_STEPS = 16  # within the last step before an overflow, they come within 5% of it
 LEAST_POINTS = 3  # these give two estimates of the power
 LEAST_DECAY = 1e-4  # a power that is this near to divergence cannot be told from it
-TOLERANCE = 1e-11
+TOLERANCE = 1e-11  # for each remainder, so that the whole has ten digits
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Approach:
     @cached_property
     def sizes(self) -> Array:
         """A column of rough integrals, against which errors are judged."""
-        return self.terms.sum(axis=1, keepdims=True) + 1e-300
+        return self.terms.sum(axis=1, keepdims=True) + TINY
 
     def diverges(self) -> bool:
         """Say whether some integral is infinite."""
@@ -62,7 +65,7 @@ class Approach:
         errors = (self.terms[:, 2:] * changes / self.sizes).max(axis=0)
         return np.concatenate([[np.inf, np.inf], errors])
 
-    def blurred(self) -> NDArray[np.bool_]:
+    def blurred(self) -> Mask:
         """Mark the points so near the end that rounding theta moves an integral's seventh digit."""
         moves = self.terms * np.spacing(np.abs(self.points)) / self.distances
         return (moves / self.sizes).max(axis=0) > 1e-7
@@ -72,48 +75,68 @@ class Approach:
         kept = self.points[:count], self.distances[:count], self.values[:, :count]
         return Approach(self.end, *kept, failure)
 
-    def edges(self, setting: Setting) -> tuple[Array, Array]:
+    def computed(self) -> "Approach":
+        """Keep the points before the first at which an integrand is not finite."""
+        failed = np.flatnonzero(~np.isfinite(self.values).all(axis=0))
+        return self.first(failed[0], float(self.points[failed[0]])) if failed.size else self
+
+    def edges_and_remainder(self, experiment: Experiment) -> tuple[Array, Array]:
         """Return edges for a quadrature, no further than is needed, and the integrals beyond."""
-        needed = (self.doubts() > TOLERANCE) | _before_a_mode(setting, self.points, self.end)
+        needed = (self.doubts() > TOLERANCE) | _before_a_mode(experiment, self.points, self.end)
         kept = self.first(np.flatnonzero(needed)[-1] + 2)
-        return kept.points[::-2], kept.remainder()
+        return kept.points[::-2], kept.remainder()  # one panel can follow a power over two steps
 
 
 def approach(
-    function: Callable[[Array], Array], setting: Setting, end: float, other_end: float
+    function: Callable[[Array], Array], experiment: Experiment, end: float, other_end: float
 ) -> Approach:
     """Sample the integrands towards one end of an interval, until their remainders are sure."""
-    points, distances = _geometric_points(setting, end, other_end)
+    points, distances = _geometric_points(experiment, end, other_end)
     batches = []
     for stop in range(BATCH, points.size + BATCH, BATCH):
         batches.append(function(points[stop - BATCH : stop]))
-        found = Approach(end, points[:stop], distances[:stop], np.hstack(batches))
-        if not (computed := np.isfinite(found.values).all(axis=0)).all():
-            count = int(np.argmin(computed))
-            return found.first(count, failure=float(points[count]))
+        found = Approach(end, points[:stop], distances[:stop], np.hstack(batches)).computed()
+        if found.failure is not None:
+            rising = found.points.size >= LEAST_POINTS and found.diverges()
+            return _nearer_to_failure(function, found) if rising else found
         if (blurred := found.blurred()).any():
             return found.first(max(int(np.argmax(blurred)), LEAST_POINTS))
-        if found.doubts()[-1] < TOLERANCE and not _before_a_mode(setting, found.points, end)[-1]:
+        if found.doubts()[-1] < TOLERANCE and not _before_a_mode(experiment, found.points, end)[-1]:
             break
     return found
 
 
-def _geometric_points(setting: Setting, end: float, other_end: float) -> tuple[Array, Array]:
+def _nearer_to_failure(function: Callable[[Array], Array], found: Approach) -> Approach:
+    """Divide the step that failed, within which an integrand that was rising may turn and fall."""
+    last, distance = found.points[-1], found.distances[-1]
+    shares = np.arange(1, FINE_STEPS + 1) / FINE_STEPS
+    points = last + shares * (np.array(found.failure) - last)
+    distances = distance + np.abs(points - last) * (1 if np.isinf(found.end) else -1)
+    return Approach(
+        found.end,
+        np.append(found.points, points),
+        np.append(found.distances, distances),
+        np.hstack([found.values, function(points)]),
+    ).computed()
+
+
+def _geometric_points(experiment: Experiment, end: float, other_end: float) -> tuple[Array, Array]:
     """Return points that start on the scale of the prior, and their distances from an origin."""
-    low, median, high = setting.rough_ppf([0.01, 0.5, 0.99])
+    low, median, high = experiment.rough_ppf([0.01, 0.5, 0.99])
     powers = 2.0 ** np.arange(MOST_BATCHES * BATCH)
     if np.isinf(end):
         distances = (high - low) / 4 * powers
         origin = max(median, other_end) if end > 0 else min(median, other_end)
         return origin + np.sign(end) * distances, distances
     distances = min(abs(other_end - end) / 4, max(abs(low - end), abs(high - end))) / powers
+    # Within 64 floats of the end, a distance has under two digits.
     count = max(np.sum(distances > 64 * np.spacing(abs(end))), LEAST_POINTS)
     points = end + np.sign(other_end - end) * distances[:count]
     return points, np.abs(points - end)
 
 
-def _before_a_mode(setting: Setting, points: Array, end: float) -> NDArray[np.bool_]:
+def _before_a_mode(experiment: Experiment, points: Array, end: float) -> Mask:
     """Mark the points beyond which the prior has a peak, which the steps might jump over."""
-    modes = setting.modes[:, None]
+    modes = experiment.modes[:, None]
     between = (modes > np.minimum(points, end)) & (modes < np.maximum(points, end))
     return between.sum(axis=0) > 0

@@ -1,81 +1,58 @@
 """The marginal law of a model with a finite sample space: a sum over all tables of counts."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 from math import comb
-from typing import Any
 
 import numpy as np
 from scipy import special
-from scipy.optimize import elementwise
 
-from bayesasym._quadrature.gauss import LOBATTO_NODES, Indices, gauss, lobatto
-from bayesasym._quadrature.rays import derivatives
-from bayesasym._symbolic.expressions import derivative, numeric, theta, x
+from bayesasym._quadrature.domain import Integers
+from bayesasym._quadrature.gauss import TINY
 from bayesasym._validation import Array
-from bayesasym.errors import NotIdentifiedError
 from bayesasym.models import Model
-from bayesasym.samples import Samples, Setting, posterior_moments, weighted_values
+from bayesasym.risk.experiment import LOG_MARGIN, Experiment
+from bayesasym.risk.mle import log_likelihood, mle_of_counts
+from bayesasym.risk.totals import posterior_moments, weighted_values
+from bayesasym.samples import OfSamples, Samples
 
-MOST_TABLES = 5_000_000
-ROWS = 512
+MOST_TABLES = 5_000_000  # some seconds, and some hundreds of megabytes
+BLOCK = 512  # tables at a time, so that their likelihoods stay in the processor's cache
 
 
-def sum_over_counts(setting: Setting, outcomes: Array, function: Callable[[Samples], Any]) -> Array:
+def sum_over_counts(experiment: Experiment, outcomes: Array, function: OfSamples) -> Array:
     """Return the totals of `weighted_values` over every table of counts."""
-    model, n = setting.model, setting.n
-    if (tables := comb(n + outcomes.size - 1, outcomes.size - 1)) > MOST_TABLES:
-        raise ValueError(
-            f"n = {n} is too large: {outcomes.size} outcomes give about 1e{len(str(tables)) - 1} "
-            f"tables of counts, and the most is {MOST_TABLES:,}. Use risk_coefficients."
-        )
-    edges = _fine_edges(setting, setting.edges)
-    nodes, weights = gauss(edges)
-    nodes, log_weights = (
-        np.append(nodes, setting.atoms),
-        np.log(weights) + setting.law.logpdf(nodes),
-    )
-    log_weights = np.append(log_weights, setting.log_atoms)
-    at_edges, at_nodes = (np.log(model.probabilities(t) + 1e-300).T for t in (edges, nodes))
-
+    model, n = experiment.model, experiment.n
     counts = _tables(n, outcomes.size)
     log_factorials = special.gammaln(np.arange(n + 1) + 1)
-    orderings = log_factorials[n] - log_factorials[counts].sum(axis=1)
-    # Most tables are all but impossible under every theta, and the rest under most.
-    best, first, last = np.zeros((3, len(counts)), int)
-    rows: Any
-    for rows in (slice(i, i + 4 * ROWS) for i in range(0, len(counts), 4 * ROWS)):
-        heights = counts[rows].astype(float) @ at_edges
-        possible = heights > -14 - setting.depth - orderings[rows, None]
-        best[rows] = np.where(possible.any(axis=1), heights.argmax(axis=1), -1)
-        first[rows], last[rows] = (
-            possible.argmax(axis=1),
-            edges.size - possible[:, ::-1].argmax(axis=1),
-        )
-    order = np.flatnonzero(best >= 0)
-    order = order[np.argsort(best[order], kind="stable")]
+    log_orderings = log_factorials[n] - log_factorials[counts].sum(axis=1)
 
-    found = []
-    for rows in np.array_split(order, order.size // ROWS + 1):
-        low, high = (
-            edges[max(first[rows].min() - 1, 0)],
-            edges[min(last[rows].max(), edges.size - 1)],
-        )
-        band = (nodes >= low) & (nodes <= high)
-        joint = counts[rows].astype(float) @ at_nodes[:, band] + log_weights[band]
-        mass, mean, variance = posterior_moments(nodes[band], joint + orderings[rows, None])
-        found.append([mass, mean, variance])
-    mass, mean, variance = np.hstack(found)
-    counts = counts[order].astype(float)
-    differentiate = partial(_differentiate, model, outcomes, counts)
-    find_mle = partial(_find_mle, setting, outcomes, counts)
-    samples = Samples(model, setting.prior, n, counts, mean, variance, find_mle, differentiate)
+    edges = experiment.refined(experiment.edges)
+    nodes, log_weights = experiment.rule(edges)
+    log_chances = _log_probabilities(model, nodes)
+    kept, moments = [], []
+    for rows, lower, upper in _likely_blocks(experiment, counts, log_orderings, edges):
+        band = (nodes >= lower) & (nodes <= upper)
+        log_joint = counts[rows].astype(float) @ log_chances[:, band] + log_weights[band]
+        moments.append(posterior_moments(nodes[band], log_joint + log_orderings[rows, None]))
+        kept.append(rows)
+    mass, mean, variance = np.hstack(moments)
+
+    likely = counts[np.concatenate(kept)].astype(float)
+    find_mle = partial(mle_of_counts, experiment, outcomes, likely)
+    differentiate = partial(log_likelihood, model, outcomes, likely)
+    samples = Samples(model, experiment.prior, n, likely, mean, variance, find_mle, differentiate)
     return weighted_values(function, samples, mass).sum(axis=1)
 
 
-def _tables(n: int, classes: int) -> Any:
+def _tables(n: int, classes: int) -> Integers:
     """List every way of putting n observations into the classes."""
-    tables, left = np.zeros((1, 0), np.int32), np.array([n])
+    if (count := comb(n + classes - 1, classes - 1)) > MOST_TABLES:
+        raise ValueError(
+            f"n = {n} is too large: {classes} outcomes give about 1e{len(str(count)) - 1} "
+            f"tables of counts, and the most is {MOST_TABLES:,}. Use risk_coefficients."
+        )
+    tables, left = np.zeros((1, 0), np.intp), np.array([n])
     for _ in range(classes - 1):
         parent = np.repeat(np.arange(left.size), left + 1)
         taken = np.arange(parent.size) - (np.cumsum(left + 1) - left - 1)[parent]
@@ -83,74 +60,31 @@ def _tables(n: int, classes: int) -> Any:
     return np.column_stack([tables, left])
 
 
-def _fine_edges(setting: Setting, edges: Array) -> Array:
-    """Halve the panels until each is under three standard errors wide, and smooth."""
-    while True:
-        middle, half = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
-        nodes = middle[:, None] + half[:, None] * LOBATTO_NODES
-        chances = np.moveaxis(setting.model.probabilities(nodes), -1, 0)
-        arcs = np.linalg.norm(np.diff(np.sqrt(chances)), axis=0).sum(axis=1)
-        wide = 2 * np.sqrt(setting.n) * arcs > 3
-        # At small n the probabilities may wind or bend sharply within one standard error.
-        errors = lobatto(chances)[2].max(axis=0) * np.diff(setting.rough_cdf(edges))
-        middles = np.setdiff1d(middle[wide | (errors > 1e-13)], edges)
-        if not middles.size:
-            return edges
-        edges = np.union1d(edges, middles)
+def _log_probabilities(model: Model, points: Array) -> Array:
+    """Return a row for each outcome. It is finite, so that a count of 0 times it is 0."""
+    return np.log(model.probabilities(points) + TINY).T
 
 
-@np.errstate(all="ignore")
-def _differentiate(model: Model, outcomes: Array, counts: Array, j: int, points: Array) -> Array:
-    """Return the jth derivative of each table's log likelihood, at that table's point."""
-    formula = derivative(derivatives(model.log_density)[0], j)
-    each = numeric(formula, theta, x)(points[:, None], outcomes)
-    return np.where(counts > 0, counts * each, 0).sum(axis=1)
+def _likely_blocks(
+    experiment: Experiment, counts: Integers, log_orderings: Array, edges: Array
+) -> Iterator[tuple[Integers, float, float]]:
+    """Yield blocks of tables with like MLEs, and the range of theta under which they can occur.
 
-
-@np.errstate(all="ignore")
-def _find_mle(setting: Setting, outcomes: Array, counts: Array) -> Array:
-    """Find every local maximum of each table's likelihood, the ends included, and compare them."""
-    model = setting.model
-    grid = setting.edges_to_ends()
-    heights, scores = numeric(derivatives(model.log_density)[:2], theta, x)(grid[:, None], outcomes)
-    # Far out a score is lost in rounding, and its sign with it. Then their mean is no longer 0.
-    terms = np.exp(heights) * scores
-    grid = _fine_edges(setting, grid[np.abs(terms.sum(axis=1)) < 1e-6 * np.abs(terms).sum(axis=1)])
-    scores = numeric(derivatives(model.log_density)[1], theta, x)(grid[:, None], outcomes)
-
-    blocks = []
-    for start in range(0, len(counts), 4 * ROWS):
-        rising = counts[start : start + 4 * ROWS] @ scores.T > 0
-        padded = np.pad(rising, [(0, 0), (1, 1)], constant_values=(True, False))
-        blocks.append(np.argwhere(padded[:, :-1] > padded[:, 1:]) + [start, 0])
-    table, cell = np.vstack(blocks).T
-    peaks = grid[np.minimum(cell, grid.size - 1)]
-    inside = (cell > 0) & (cell < grid.size)
-
-    def score(points: Array, rows: Indices) -> Array:
-        return _differentiate(model, outcomes, counts[rows], 1, points)
-
-    bracket = grid[cell[inside] - 1], grid[cell[inside]]
-    root = elementwise.find_root(score, bracket, args=(table[inside],))
-    # A bracket fails only if rounding has changed the sign of a score that is zero at one edge.
-    nearer = np.where(np.less(*np.abs(root.f_bracket)), *bracket)
-    peaks[inside] = np.where(root.success, root.x, nearer)
-    heights = _differentiate(model, outcomes, counts[table], 0, peaks)
-    peaks[cell == 0], peaks[cell == grid.size] = setting.support
-    return _highest(peaks, heights, table, counts, np.ptp(setting.rough_ppf([0.01, 0.99])))
-
-
-def _highest(peaks: Array, heights: Array, table: Indices, counts: Array, spread: float) -> Array:
-    """Return the highest peak of each table, unless one that is well apart from it ties."""
-    starts = np.flatnonzero(np.diff(table, prepend=-1))
-    top = np.maximum.reduceat(heights, starts)[table]
-    tied = np.where(heights >= top - 1e-12 * (1 + np.abs(top)), peaks, np.nan)
-    least, most = np.fmin.reduceat(tied, starts), np.fmax.reduceat(tied, starts)
-    if (apart := most - least > 1e-6 * spread).any():
-        i = np.argmax(apart)
-        raise NotIdentifiedError(
-            f"The MLE is not unique: for the counts {counts[i].astype(int).tolist()} the "
-            f"likelihood is as high at theta = {least[i]:.4g} as at {most[i]:.4g}. Restrict the "
-            "prior's support, or use an estimate that does not need the MLE."
-        )
-    return least
+    A shortcut. Most tables are all but impossible under every theta, and the rest under most.
+    """
+    log_chances = _log_probabilities(experiment.model, edges)
+    # The margin is for a likelihood that peaks between two edges.
+    least = -experiment.depth - LOG_MARGIN - log_orderings
+    best, first, last = np.zeros((3, len(counts)), np.intp)
+    for start in range(0, len(counts), BLOCK):
+        block = slice(start, start + BLOCK)
+        heights = counts[block].astype(float) @ log_chances
+        possible = heights > least[block, None]
+        best[block] = np.where(possible.any(axis=1), heights.argmax(axis=1), -1)
+        first[block] = possible.argmax(axis=1)
+        last[block] = edges.size - 1 - possible[:, ::-1].argmax(axis=1)
+    order = np.flatnonzero(best >= 0)
+    order = order[np.argsort(best[order], kind="stable")]
+    for rows in np.array_split(order, order.size // BLOCK + 1):
+        lower, upper = edges.take([first[rows].min() - 1, last[rows].max() + 1], mode="clip")
+        yield rows, lower, upper
