@@ -241,6 +241,14 @@ def test_the_mle_may_lie_far_outside_the_bulk_of_the_prior():
     assert seen[0].mle == pytest.approx(special.logit(seen[0].statistic[:, 1] / 10), abs=1e-12)
 
 
+def test_the_mle_is_right_however_large_the_sum():
+    seen = []
+    ba.marginal_mean(Exponential(), Gamma(1, 1), 3, lambda s: seen.append(s) or 0)
+    assert seen[0].statistic.max() > 1e16
+    inside = seen[0].statistic > 0
+    assert seen[0].mle[inside] * seen[0].statistic[inside] == pytest.approx(3, rel=1e-12)
+
+
 def test_an_mle_that_is_not_unique_is_refused():
     hump = Categorical([theta * exp(-theta), 1 - theta * exp(-theta)], (0, inf))
     with pytest.raises(ba.NotIdentifiedError, match="not unique"):

@@ -88,9 +88,11 @@ class Experiment:
         for end, edge in zip(self.support, self.edges[[0, -1]], strict=True):
             if np.isfinite(end):
                 outer.append(end + (edge - end) / steps)
+                # The panel beside it may span a hundred decades, so cut that at every sixth.
+                outer.append(end + (middle - end) / steps[19::20])
             else:  # tails fall faster towards an infinite end, so the steps are shorter
                 outer.append(middle + (edge - middle) * np.sqrt(steps))
-        edges = np.union1d(self.edges, outer)
+        edges = np.union1d(self.edges, np.concatenate(outer))
         return edges[(edges > self.support[0]) & (edges < self.support[1])]
 
     def trimmed_edges(self, size: Callable[[Array], Array] = np.ones_like) -> Array:
