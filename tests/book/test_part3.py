@@ -196,11 +196,8 @@ def test_ch13_the_mle_is_enough_in_a_curved_model():
         return np.array([(l3 / (2 * fisher**2) + r1 / fisher) ** 2, p @ change**2])
 
     limits = integrate.quad_vec(lambda t: stats.beta.pdf(t, 13, 13) * mean_squares(t), 0, 1)[0]
-    sizes, observed, expected = (
-        np.array([300, 450, 675, 1000]),
-        truncated(lindley),
-        truncated(lindley_from_mle),
-    )
+    sizes = np.array([300, 450, 675, 1000])
+    observed, expected = truncated(lindley), truncated(lindley_from_mle)
 
     def limit(power, function):
         scaled = [n**power * ba.marginal_mean(CURVED, THIRTEEN, n, function) for n in sizes]
