@@ -249,6 +249,11 @@ def test_the_mle_is_right_however_large_the_sum():
     assert seen[0].mle[inside] * seen[0].statistic[inside] == pytest.approx(3, rel=1e-12)
 
 
+def test_a_linear_mean_needs_no_root_finder(monkeypatch):
+    monkeypatch.delattr("bayesasym.risk.mle._roots")
+    assert ba.marginal_mean(Poisson(), Gamma(3, 2), 10, estimates.mle) == pytest.approx(1.5)
+
+
 def test_an_mle_that_is_not_unique_is_refused():
     hump = Categorical([theta * exp(-theta), 1 - theta * exp(-theta)], (0, inf))
     with pytest.raises(ba.NotIdentifiedError, match="not unique"):

@@ -13,7 +13,7 @@ from scipy.optimize import elementwise
 from bayesasym._quadrature.domain import Integers
 from bayesasym._quadrature.rays import derivatives
 from bayesasym._symbolic.expressions import derivative, numeric, theta, x
-from bayesasym._validation import Array
+from bayesasym._validation import EPS, Array
 from bayesasym.errors import NotIdentifiedError
 from bayesasym.models import Model
 from bayesasym.risk.experiment import Experiment
@@ -56,7 +56,11 @@ class InverseMean:
         cells = np.searchsorted(self.means, sums)
         inside = (cells > 0) & (sums < self.means[-1])
         mle = np.where(cells == 0, *self.ends)
-        mle[inside] = _roots(gap, self.grid, cells[inside], sums[inside])
+        # A shortcut: if the mean is linear, interpolation is exact but for some roundings.
+        mle[inside] = np.interp(sums[inside], self.means, self.grid)
+        unsolved = inside & ~(np.abs(gap(mle, sums)) <= 64 * EPS * np.abs(sums))
+        if unsolved.any():
+            mle[unsolved] = _roots(gap, self.grid, cells[unsolved], sums[unsolved])
         return mle
 
 
