@@ -58,9 +58,10 @@ def test_the_numbers_that_jupyterlab_shows_are_the_books():
     assert [(text, label) for text, label in shown if numbers[label] != text] == []
 
 
-def test_each_link_to_the_source_names_the_file_that_holds_the_definition(cells):
+def test_links_to_the_source_by_the_file_that_holds_each_definition(cells):
     prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
     links = re.findall(r'\]\((\S+\.py) "source ([\w.]+)"\)', prose)
+    assert links, "every chapter links to the source of the function that it explains"
     assert len(links) == prose.count("/src/"), "a link to the source is malformed"
     for path, name in links:
         assert locate(name), f"the library does not define {name}"
