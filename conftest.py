@@ -60,7 +60,7 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """Run each docstring's example as a reader would paste it, with no name but ``ba``."""
     for item in items:
         if isinstance(item, pytest.DoctestItem):
-            item.dtest.globs["ba"] = bayesasym
+            item.dtest.globs = {"ba": bayesasym}
 
 
 @pytest.hookimpl(wrapper=True)

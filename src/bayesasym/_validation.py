@@ -12,6 +12,7 @@ Array: TypeAlias = NDArray[np.float64]
 Values: TypeAlias = Array
 Mask: TypeAlias = NDArray[np.bool_]
 Bounds: TypeAlias = tuple[float, float]
+TINY = 1e-300  # added to a size that may be 0, so that it can divide or be logged
 EPS = float(np.finfo(float).eps)
 
 

@@ -9,8 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesasym._quadrature.domain import Mask
-from bayesasym._validation import Array, Values
+from bayesasym._validation import Array, Mask, Values
 from bayesasym.fisher import information
 from bayesasym.posterior import Posterior, common_support
 from bayesasym.samples import Samples

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesasym._quadrature.gauss import TINY
 from bayesasym._quadrature.observation import ACCURACY, UNDERESTIMATE, natural_sizes, score_moments
 from bayesasym._symbolic import exponential_family
 from bayesasym._symbolic.expressions import evaluate, theta
-from bayesasym._validation import Array, Values, as_finite, require
+from bayesasym._validation import TINY, Array, Values, as_finite, require
 from bayesasym.errors import ApproximationError, NoExpansionError
 from bayesasym.models import Model
 from bayesasym.tables import Table

@@ -4,10 +4,10 @@ from copy import copy
 
 import numpy as np
 
-from bayesasym._quadrature.domain import Domain, Mask, among, divisible
+from bayesasym._quadrature.domain import Domain, among, divisible
 from bayesasym._quadrature.search import MILD, SHARP, Cells, first_cells, refine
 from bayesasym._quadrature.tails import DOUBT, fit_tails
-from bayesasym._validation import Array
+from bayesasym._validation import Array, Mask
 from bayesasym.errors import ApproximationError
 
 SLIGHT = np.log(1e-10)  # a cell with less than this share of the mass need only be monotone

@@ -17,9 +17,8 @@ from bayesasym._symbolic.switches import (
     switches,
     zeros,
 )
-from bayesasym._validation import Array, Bounds
+from bayesasym._validation import Array, Bounds, Mask
 
-Mask = NDArray[np.bool_]
 Integers = NDArray[np.intp]
 FINEST = 1024  # an interval this many floats wide is not divided again
 TRUSTED = 0.01  # rounding of the log density, past which its shape is lost
@@ -56,6 +55,7 @@ class Domain:
         self.breaks, self.reach = _union(self.singular, corners.points), corners.reach
         self.ends = _union(np.array(support), shared[np.argsort(np.abs(shared))[:MOST_ENDS]])
         self.anchors = _union(self.singular, self.ends[np.isfinite(self.ends)])
+        self._may_vanish = self.breaks.size > np.unique(shared).size  # over a whole stretch
         self.continuous = not any(map(may_jump, formulas))
 
     def pieces(self, guesses: Array | None = None) -> list[Array]:
@@ -69,7 +69,7 @@ class Domain:
         sizes = _ordinary_sizes(np.append(guesses, self.breaks))
         for ends in pairwise(self.ends.tolist()):
             points = _graded_points(ends, fine=True)
-            trusted = _trusted(function, points, sizes)
+            trusted = _trusted(function, points, sizes, self._may_vanish)
             if trusted.any():
                 first, last = points[trusted][[0, -1]]
                 points = _union(_graded_points(ends, fine=False), np.append(guesses, [first, last]))
@@ -164,7 +164,7 @@ def among(points: Array, members: Array) -> Mask:
     return members.take(members.searchsorted(points), mode="clip") == points
 
 
-def _trusted(function: LogDensity, points: Array, sizes: Bounds) -> Mask:
+def _trusted(function: LogDensity, points: Array, sizes: Bounds, may_vanish: bool) -> Mask:
     """Mark the points at which neither cancellation nor overflow has spoiled the value."""
     heights, noise = function.rough(points), function.noise(points)
     finite = np.isfinite(heights)
@@ -173,11 +173,10 @@ def _trusted(function: LogDensity, points: Array, sizes: Bounds) -> Mask:
     if finite.all():
         return accurate
     # A value that is not finite is a true zero of the density only at an ordinary size, and
-    # only if the finite values on the way to it had not already lost seven digits.
+    # only if a break explains it, or the values on the way to it had not lost seven digits.
     zero = ((np.abs(points) >= sizes[0]) & (np.abs(points) <= sizes[1])) | (points == 0)
-    if (good := np.flatnonzero(finite & accurate)).size:
-        relative = noise / (1 + np.abs(heights))
-        losing = relative > max(1e-9, 1e4 * relative[good].min())  # four more than elsewhere
+    if not may_vanish and (good := np.flatnonzero(finite & accurate)).size:
+        losing = noise > 1e-9 * (1 + np.abs(heights))
         zero[: good[0]] &= not losing[: good[0] + 1].any()
         zero[good[-1] :] &= not losing[good[-1] :].any()
     return np.where(finite, accurate, zero)

@@ -13,7 +13,6 @@ from numpy.polynomial import legendre
 from bayesasym._quadrature.domain import Integers
 from bayesasym._validation import Array
 
-TINY = 1e-300  # added to a size that may be 0, so that it can divide or be logged
 DEGREE = 16  # one panel then follows a normal curve over three s.d., to rounding error
 MOST_ROUNDS = 60  # enough to close in on a pole like 1/sqrt(x)
 MOST_PANELS = 2000  # an integral that must divide more at once is following only noise

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import optimize
 
-from bayesasym._quadrature.domain import Domain, Mask, divisible, finest
+from bayesasym._quadrature.domain import Domain, divisible, finest
 from bayesasym._quadrature.search import SHARP, Cells, refine
-from bayesasym._validation import Array, Bounds
+from bayesasym._validation import Array, Bounds, Mask
 from bayesasym.errors import ApproximationError, NoExpansionError, NotIdentifiedError
 
 TIE = 1e-9  # maxima whose logs differ by less than this, or by rounding, are equally high
@@ -100,10 +100,11 @@ class _Search:
         groups = [winners]
         if winners.size > 1:
             left, right = points[winners[:-1]], points[winners[1:]]
-            middles = (left + right) / 2
-            level = np.fmax(self.function(middles), -np.inf)
-            level += self._margins(middles, level) + self.tie
-            dips = divisible(left, right) & (level < self.floor)
+            # Look off the centre, which between twin peaks may be a singular point.
+            between = left + 0.41 * (right - left)
+            level = self.function(between)
+            level += self._margins(between, level) + self.tie
+            dips = divisible(left, right) & ~(level >= self.floor)
             # No cell covers a singular point, so the two sides of a 0/0 are one top.
             last = self.cells.right.searchsorted(left)
             dips &= (self.cells.right[last] > left) | (

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from bayesasym._quadrature.domain import Integers
-from bayesasym._quadrature.gauss import TINY, Intervals, integrate_many
+from bayesasym._quadrature.gauss import Intervals, integrate_many
 from bayesasym._quadrature.lattice import Lattice
 from bayesasym._quadrature.rays import (
     Ray,
@@ -20,7 +20,7 @@ from bayesasym._quadrature.rays import (
     y,
 )
 from bayesasym._symbolic.expressions import evaluate, magnitude, numeric, theta, x
-from bayesasym._validation import EPS, Array
+from bayesasym._validation import EPS, TINY, Array
 
 # The products whose means are taken, as powers of the log density's first three derivatives.
 POWERS = np.array(

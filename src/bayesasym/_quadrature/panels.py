@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from bayesasym._quadrature.domain import Domain, Mask
-from bayesasym._validation import EPS, Array
+from bayesasym._quadrature.domain import Domain
+from bayesasym._validation import EPS, Array, Mask
 from bayesasym.errors import ApproximationError
 
 DEGREE = 24  # enough for 13 digits of a normal curve over two standard deviations

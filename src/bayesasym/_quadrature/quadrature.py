@@ -10,10 +10,10 @@ import numpy as np
 
 from bayesasym._quadrature import panels as chebyshev
 from bayesasym._quadrature.coverage import Coverage
-from bayesasym._quadrature.domain import Domain, Integers, Mask, divisible
+from bayesasym._quadrature.domain import Domain, Integers, divisible
 from bayesasym._quadrature.panels import DEGREE, Panels
 from bayesasym._quadrature.tails import DOUBT
-from bayesasym._validation import EPS, Array
+from bayesasym._validation import EPS, Array, Mask
 from bayesasym.errors import ApproximationError
 
 ABSOLUTE = 1e-13  # a panel's error as a share of the whole mass; rounding allows little less

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from bayesasym._quadrature.domain import Domain, Mask, among, divisible
-from bayesasym._validation import Array
+from bayesasym._quadrature.domain import Domain, among, divisible
+from bayesasym._validation import Array, Mask
 from bayesasym.errors import ApproximationError
 
 # If curvature varies by less than this over the squared width, the log density is within 2 of
@@ -76,7 +76,9 @@ def refine(domain: Domain, cells: Cells, priority: Callable[[Cells], Array]) -> 
         if not chosen.any() or cells.left.size > MOST_CELLS + 4 * terms:
             break
         if chosen.sum() > MOST_AT_ONCE:
-            chosen &= rank >= np.partition(rank[chosen], -MOST_AT_ONCE)[-MOST_AT_ONCE]
+            # A high bound may be only a loose one, so high values count too.
+            values = np.maximum(cells.at_left, cells.at_right)
+            chosen = _highest(rank, chosen) | _highest(values, chosen)
         old = cells.select(chosen)
         fall = old.upper - np.minimum(old.at_left, old.at_right)
         # Roughness falls faster than the squared width, and a peak's fall as fast.
@@ -94,6 +96,13 @@ def refine(domain: Domain, cells: Cells, priority: Callable[[Cells], Array]) -> 
             "theta. Check that the data are possible under the model and the prior."
         )
     return cells
+
+
+def _highest(scores: Array, eligible: Mask) -> Mask:
+    """Mark the eligible cells with the highest scores: half as many as one round may divide."""
+    candidates, marked = np.flatnonzero(eligible), np.zeros(eligible.size, bool)
+    marked[candidates[np.argsort(scores[candidates])[-MOST_AT_ONCE // 2 :]]] = True
+    return marked
 
 
 def _first_bins(domain: Domain) -> int:

@@ -12,6 +12,7 @@ import mpmath
 import numpy as np
 from scipy import interpolate
 
+from bayesasym._floats import LARGEST
 from bayesasym._quadrature.domain import TRUSTED
 from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._validation import Array
@@ -133,7 +134,8 @@ def _in_doubt(tail: Tail, noise: float, log_total: float) -> bool:
     """Say whether a straight line leaves the mass, or the existence of a moment, uncertain."""
     first, second = tail.decays()
     error = abs(second - first) + noise
-    if error < FLAT / 10 or max(first, second) < -1 - 4 * noise:
+    rising = max(first, second) < -1 - 4 * noise
+    if error < FLAT / 10 or (rising and not 1 / LARGEST < abs(tail.start) < LARGEST):
         return False
     # Beyond a rate of 2 both moments exist; the margin is for a rate that is still drifting.
     if min(first, second) < (3 if np.isinf(tail.end) else 0.5) + 4 * noise:
@@ -172,6 +174,8 @@ def _check(tail: Tail, log_total: float) -> None:
             f"The likelihood times the prior has an infinite integral near theta = {tail.end:g}, "
             "so there is no posterior. Use a proper prior, or one with less weight there."
         )
+    if tail.levels[1] > 0:  # a peak lies further out, and the steps are too long to measure it
+        log_doubt = log_mass
     if log_doubt > max(log_mass, log_total) + np.log(10 * DOUBT):
         raise _out_of_reach(tail.end)
 

@@ -21,7 +21,7 @@ from bayesasym._symbolic.special_calls import special_call
 
 # A rule takes the bounds on some sub-formulas. For a condition, bounds are (surely, possibly).
 Rule = tuple[Callable[..., Any], tuple[sp.Basic, ...]]
-Mask = NDArray[np.bool_] | np.bool_ | bool
+Truth = NDArray[np.bool_] | np.bool_ | bool
 SAMPLES = 5  # the fewest points that show whether a function's curvature is steady
 
 
@@ -81,7 +81,7 @@ def _condition_rule(condition: Boolean) -> Rule:
     return lambda: (np.bool_(condition is sp.true), np.bool_(condition is not sp.false)), ()
 
 
-def _compare(relation: str, gap: Enclosure) -> tuple[Mask, Mask]:
+def _compare(relation: str, gap: Enclosure) -> tuple[Truth, Truth]:
     lower, upper = np.asarray(gap.value.lower), np.asarray(gap.value.upper)
     if relation in ("<", "<="):
         lower, upper = -upper, -lower
@@ -93,7 +93,7 @@ def _compare(relation: str, gap: Enclosure) -> tuple[Mask, Mask]:
     return (equal, ~apart) if relation == "==" else (apart, ~equal)
 
 
-def _union(pieces: list[Enclosure], possible: Sequence[Mask]) -> Enclosure:
+def _union(pieces: list[Enclosure], possible: Sequence[Truth]) -> Enclosure:
     """Enclose a function that may be any of the pieces marked as possible."""
     return Enclosure(
         *(

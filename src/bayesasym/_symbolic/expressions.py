@@ -12,7 +12,7 @@ from sympy.core.function import AppliedUndef
 
 from bayesasym._symbolic.special import log_abs_difference
 from bayesasym._symbolic.special_calls import with_numerical_forms
-from bayesasym._validation import Array
+from bayesasym._validation import TINY, Array
 from bayesasym.errors import NoExpansionError
 
 theta = sp.Symbol("theta", real=True)
@@ -21,7 +21,6 @@ n = sp.Symbol("n", positive=True)
 _argument = sp.Symbol("argument", real=True)
 Ends: TypeAlias = Sequence[float] | sp.Interval  # a range as a reader may give it
 BLOCK = 2**15  # entries of a theta-by-data table that stay in the processor's cache
-TINY = 1e-290  # keeps a ratio finite, so that its product with a zero is zero
 STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)  # constant between their jumps
 
 # lambdify joins conditions by stacking them, which fails if one is in x and another in theta.
@@ -157,10 +156,9 @@ def magnitude(formula: sp.Expr) -> sp.Expr:
     if isinstance(formula, log1p) and _may_cancel(formula.args[0] + 1):
         return size + _relative_error(formula.args[0] + 1)
     if isinstance(formula, log_abs_difference) and 0 not in formula.args:
-        a, b = formula.args
-        return size + (magnitude(a) + magnitude(b)) * (
-            1 + 1 / (sp.Abs(a - b, evaluate=False) + TINY)
-        )
+        a, b = formula.args  # they cancel only if they are near each other, and so of one size
+        smaller = sp.Min(magnitude(a), magnitude(b), evaluate=False)
+        return size + 2 * smaller / (sp.Abs(a - b, evaluate=False) + TINY)
     if formula.is_Pow and _may_cancel(formula.base):
         return size * _relative_error(formula.base)
     return size

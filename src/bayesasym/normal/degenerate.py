@@ -8,11 +8,10 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesasym._validation import EPS, Array
+from bayesasym._validation import EPS, TINY, Array
 from bayesasym.errors import ApproximationError, BoundaryError, NotIdentifiedError
 from bayesasym.normal.differences import (
     FARTHEST,
-    TINY,
     Stencil,
     central_differences,
     scaled_stencil,

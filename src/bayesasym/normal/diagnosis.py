@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayesasym._validation import Array
-from bayesasym.normal.differences import TINY
+from bayesasym._validation import TINY, Array
 from bayesasym.normal.log_posterior import Standardised
 from bayesasym.normal.proposal import defensive_draws, heavy_directions
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesasym._validation import EPS, Array
+from bayesasym._validation import EPS, TINY, Array
 from bayesasym.normal.log_density import LogDensity, call_derivative
 
 FARTHEST = 1e100  # a point beyond this has run off to infinity, though its cube is still finite
-TINY = 1e-300  # added to a divisor that may be zero
 
 
 class Stencil(NamedTuple):

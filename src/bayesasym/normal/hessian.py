@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesasym._validation import EPS, Array
+from bayesasym._validation import EPS, TINY, Array
 from bayesasym.normal.differences import (
-    TINY,
     Stencil,
     central_differences,
     derivatives,

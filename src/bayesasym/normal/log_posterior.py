@@ -28,7 +28,7 @@ class Standardised:
     log_posterior: LogPosterior
     mode: Array
     root: Array
-    concave: bool = True
+    concave: bool
 
     def __call__(self, z: Array) -> Array:
         """Evaluate at each row of `z`."""

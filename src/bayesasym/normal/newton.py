@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesasym._validation import EPS, Array
+from bayesasym._validation import EPS, TINY, Array
 from bayesasym.normal.differences import (
     FARTHEST,
-    TINY,
     Stencil,
     derivatives,
     scaled_stencil,

@@ -162,7 +162,7 @@ def logistic(
     return Fit(
         design.restore @ mode,
         design.restore @ root,
-        Standardised(posterior, mode, root),
+        Standardised(posterior, mode, root, concave=True),
         design.names,
         has_evidence=prior_scale is not None,
     )

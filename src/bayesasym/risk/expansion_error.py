@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from bayesasym._quadrature.domain import Mask
-from bayesasym._validation import Array, Values, as_finite, as_integer, as_number
+from bayesasym._validation import Array, Mask, Values, as_finite, as_integer, as_number
 from bayesasym.distances import kolmogorov_distance
 from bayesasym.errors import BoundaryError
 from bayesasym.models import Normal

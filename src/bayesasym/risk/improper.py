@@ -11,9 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesasym._quadrature.domain import Mask
-from bayesasym._quadrature.gauss import TINY
-from bayesasym._validation import Array
+from bayesasym._validation import TINY, Array, Mask
 from bayesasym.risk.experiment import Experiment
 
 BATCH = 28  # halvings at a time; after these a smooth factor is constant to 8 digits

@@ -8,8 +8,7 @@ import numpy as np
 from scipy import special
 
 from bayesasym._quadrature.domain import Integers
-from bayesasym._quadrature.gauss import TINY
-from bayesasym._validation import Array
+from bayesasym._validation import TINY, Array
 from bayesasym.models import Model
 from bayesasym.risk.experiment import LOG_MARGIN, Experiment
 from bayesasym.risk.mle import log_likelihood, mle_of_counts

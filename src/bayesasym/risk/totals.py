@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from bayesasym._quadrature.gauss import TINY
-from bayesasym._validation import Array
+from bayesasym._validation import TINY, Array
 from bayesasym.samples import OfSamples, Samples
 
 

@@ -28,6 +28,14 @@ LINKS = {
     "squared": (lambda u: sp.cos(u) ** 2, lambda u: np.cos(u) ** 2),
     "folded": (lambda u: 0.95 / (1 + abs(u)), lambda u: 0.95 / (1 + np.abs(u))),
 }
+# The log of 1 - p, for the links that come so near to 1 that the subtraction would lose it.
+COMPLEMENTS = {
+    "logit": lambda u: special.log_expit(-u),
+    "odds": lambda u: special.log_expit(-u),
+    "tanh": lambda u: special.log_expit(-2 * u),
+    "probit": lambda u: special.log_ndtr(-u),
+    "cloglog": lambda u: -np.exp(u),
+}
 # name: (density, log density) of an error
 ERRORS = {
     "normal": (lambda z: sp.exp(-(z**2) / 2), lambda z: -(z**2) / 2),
@@ -103,14 +111,16 @@ def _pick(rng, table):
 
 
 def _binary(rng, u, truth):
-    (link, chance), trials = _pick(rng, LINKS), int(10 ** rng.uniform(0.5, 3.5))
+    name = rng.choice(list(LINKS))
+    (link, chance), trials = LINKS[name], int(10 ** rng.uniform(0.5, 3.5))
+    complement = COMPLEMENTS.get(name, lambda v: np.log1p(-chance(v)))
     hits = int(np.clip(rng.binomial(trials, chance(truth)), 1, trials - 1))
     formula = x * sp.log(link(u)) + (1 - x) * sp.log(1 - link(u))
     if rng.random() < 0.5:
         formula = sp.log(link(u) ** x * (1 - link(u)) ** (1 - x))
 
     def log_likelihood(v):
-        return hits * np.log(chance(v)) + (trials - hits) * np.log1p(-chance(v))
+        return hits * np.log(chance(v)) + (trials - hits) * complement(v)
 
     return formula, sp.FiniteSet(0, 1), [1, 0], [hits, trials - hits], log_likelihood, []
 

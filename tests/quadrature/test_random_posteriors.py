@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 import bayesasym as ba
-from tests.random_posteriors import draw
+from tests.quadrature.random_posteriors import draw
 
-
-# These drew a steep panel, a rounded tail, an overflow, a noisy zero and a gap far from 0.
-HARD = {32, 78, 216, 232, 411}
+# Rare draws that strain the method: overflows, gaps far from 0, and ties across a zero.
+HARD = {32, 78, 216, 232, 411, 490, 534, 1803}
 
 
 @pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("POSTERIORS", 40))), *HARD}))

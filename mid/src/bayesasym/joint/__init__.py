@@ -1,1 +1,0 @@
-"""Integrate a posterior of two parameters numerically."""

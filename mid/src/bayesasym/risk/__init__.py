@@ -1,1 +1,0 @@
-"""Risks averaged over the prior, and the expansion of the Bayes risk."""

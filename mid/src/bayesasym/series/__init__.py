@@ -1,1 +1,0 @@
-"""Power series in n^(-1/2): their coefficients from data, and their algebra."""
