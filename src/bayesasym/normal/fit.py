@@ -139,16 +139,16 @@ class Fit:
     def corrected_mean(self) -> Array:
         r"""Return the posterior mean with error :math:`O(n^{-2})`; the mode's is :math:`O(n^{-1})`.
 
-        With :math:`\Sigma` for `cov` and :math:`L_{jkl}` for the third derivatives of the log
+        With :math:`\Sigma` for `cov` and :math:`T_{jkl}` for the third derivatives of the log
         posterior, entry :math:`i` is
-        :math:`\tilde\theta_i + \frac12 \sum_{jkl} \Sigma_{ij} \Sigma_{kl} L_{jkl}`.
+        :math:`\tilde\theta_i + \frac12 \sum_{jkl} \Sigma_{ij} \Sigma_{kl} T_{jkl}`.
 
         Raises
         ------
         ApproximationError
             If the mode is too near the edge of the support.
         """
-        # Equation (14.1). In standard units the covariance is the identity, so only L_jkk is left.
+        # Equation (14.1). In standard units the covariance is the identity, so only T_jkk is left.
         return self.mode + self.root @ self.target.third_derivatives() / 2
 
     def diagnose(self, draws: int | None = None, seed: int = 0) -> Diagnosis:

@@ -80,7 +80,8 @@ def laplace(
     start = _read_start(start)
     names = _read_names(names, start.size)
 
-    # The terms of (2.1). H comes as a root of its inverse, which keeps twice as many digits.
+    # The terms of (2.1). In place of H we get a matrix with root @ root.T == H^-1, which keeps
+    # twice as many digits. The search is in `newton.py`, and H is measured in `hessian.py`.
     mode, log_peak, root = find_peak(log_posterior, start)
 
     # In the standard units z, where t = mode + R z and R R' = H^-1, (2.2) is the standard normal.
@@ -91,9 +92,10 @@ def laplace(
 
 def _lower_triangular(root: Array) -> Array:
     """Return the Cholesky root, which does not depend on the path that the search took."""
+    # If root.T = QR then root @ root.T = R'R. LAPACK's QR has the least overhead.
     lower = lapack.dgeqrf(root.T)[0].T
     for i in range(len(lower)):
-        lower[i, i + 1 :] = 0  # LAPACK keeps its reflections here
+        lower[i, i + 1 :] = 0  # these entries describe Q, which we do not need
     return lower * np.sign(lower.diagonal())
 
 

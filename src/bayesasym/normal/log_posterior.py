@@ -13,7 +13,7 @@ class LogPosterior(Protocol):
         """Evaluate at each row of `points`, giving minus infinity outside the support."""
 
     def third_derivatives(self, mode: Array, root: Array) -> Array:
-        """Return the sum over k of L_jkk at `mode`, differentiating along the columns of `root`."""
+        """Return the sum over k of T_jkk at `mode`, differentiating along the columns of `root`."""
 
 
 @dataclass(frozen=True)
@@ -35,5 +35,5 @@ class Standardised:
         return self.log_posterior(self.mode + z @ self.root.T)
 
     def third_derivatives(self) -> Array:
-        """Return the sum over k of L_jkk at z = 0, which is the gradient of the Hessian's trace."""
+        """Return the sum over k of T_jkk at z = 0, which is the gradient of the Hessian's trace."""
         return self.log_posterior.third_derivatives(self.mode, self.root)

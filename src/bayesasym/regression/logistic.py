@@ -86,7 +86,7 @@ class LogisticPosterior:
 
     @np.errstate(over="ignore")
     def third_derivatives(self, mode: Array, root: Array) -> Array:
-        """Return the sum over k of L_jkk along the columns of `root`, for `Fit.corrected_mean`."""
+        """Return the sum over k of T_jkk along the columns of `root`, for `Fit.corrected_mean`."""
         total = np.zeros(mode.size)
         for X, successes, failures in self.data.blocks:
             mu, one_minus_mu = probabilities(X @ mode)
@@ -145,12 +145,14 @@ def logistic(
     successes, failures, used = read_outcomes(X, y, trials)
     design = standardise(read_covariates(X, used), intercept)
     scales = read_prior_scales(prior_scale, design.names)
+    # The prior is on the reader's coefficients, which are `restore` times those of the design.
     posterior = LogisticPosterior(
         Data(design.X, successes, failures),
         penalty=design.restore[: scales.size] / scales[:, None],
         log_prior_constant=-np.log(scales * np.sqrt(2 * np.pi)).sum(),
     )
 
+    # The chapter starts from zero. A better start saves steps, and changes nothing else.
     mode, H, converged = newton(posterior, starting_point(posterior))
     cov = invert(H)  # (X'VX)^-1 at the mode (Proposition 3.1)
     if converged and is_well_conditioned(H, cov) and not design.magnifies_rounding():

@@ -24,7 +24,8 @@ def risk_coefficients(model: Model, prior: Prior) -> tuple[float, float]:
     r"""Return the coefficients of :math:`1/n` and :math:`1/n^2` in the Bayes risk, Ghosh's (5.10).
 
     The form of :math:`\psi` and the conditions below are proved for normal data. For other
-    models they are a conjecture that agrees with `bayes_risk`.
+    models they are a conjecture that agrees with `bayes_risk`. On an unbounded support it also
+    needs laws at distant values of theta to stay apart, as a spiral's do not. That is not tested.
 
     Parameters
     ----------

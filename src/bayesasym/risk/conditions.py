@@ -1,4 +1,4 @@
-"""The three conditions of Chapter 12 under which the Bayes risk has an expansion.
+"""The three conditions of Chapter 12 under which we expect the Bayes risk to have an expansion.
 
 1. The prior over the information is continuous, and tends to 0 at both ends.
 2. The prior means of 1/I, psi and w^2 are finite.
@@ -31,7 +31,10 @@ def require_identifiable(experiment: Experiment) -> None:
     """Raise if two values of theta that the prior allows give the data the same law."""
     if pair := same_law(experiment):
         first, second = map(_place, pair)
-        raise _no_expansion(f"theta = {first} and theta = {second} give the same law")
+        raise NoExpansionError(
+            f"The Bayes risk may have no expansion in 1/n and 1/n^2, because theta = {first} and "
+            f"theta = {second} give the same law. Use bayes_risk."
+        )
 
 
 def without_rounding(bound: Array, cost: Array, gain: Array, info: Information) -> Array:

@@ -70,6 +70,8 @@ class Contact:
 def contact(prior: Prior) -> Contact:
     """Find a prior's order of contact at each end, and so which theorems cover it.
 
+    A switch inside the support, such as an ``abs``, counts as a corner however smooth it is.
+
     Parameters
     ----------
     prior : Prior

@@ -61,8 +61,10 @@ def expand(post: Posterior, order: int = 2) -> "Expansion":
     """
     order = as_order(order)
     _check_centre(post)
-    sd, log_likelihood = _log_likelihood_series(post, order)  # (G 5.4c)
-    prior = exponential(taylor(post.prior.log_density, "prior", post.mle, sd, order))  # (G 5.4b)
+    # Step 2, (G 5.4c), comes first, because it gives the unit of h.
+    sd, log_likelihood = _log_likelihood_series(post, order)
+    # Step 1, (G 5.4b). We hold the prior as its logarithm, so expand that and exponentiate.
+    prior = exponential(taylor(post.prior.log_density, "prior", post.mle, sd, order))
     return Expansion(post.n, post.mle, sd, log_likelihood, prior)
 
 

@@ -5,8 +5,9 @@ With u = n^(-1/2), steps 1 and 2 give two series in h:
     prior over its value at the MLE  =  1 + sum of prior[k] h^k u^k,                   (G 5.4b)
     L_n(theta) - L_n(MLE)  =  -h^2/2 + s,   s = sum of likelihood[k] h^(k+2) u^k.      (G 5.4c)
 
-In the chapter's letters, prior[k] is tau_k / k! and likelihood[k] is alpha_(k+2) / (k+2)!. From
-them `Recurrence` takes steps 3 to 6, and then integrates.
+Both sums run from k = 1 to the order, so likelihood[0] is not used. In the chapter's letters,
+prior[k] is tau_k / k! and likelihood[k] is alpha_(k+2) / (k+2)!. From them `Recurrence` takes
+steps 3 to 6, and then integrates.
 
 A polynomial in h is a list of coefficients, lowest power first, and a series is a list with one
 entry for each power of u.
