@@ -55,3 +55,13 @@ def test_a_fit_shows_enough_digits_far_from_zero():
 def test_expect_error_fails_when_no_error_comes():
     with pytest.raises(AssertionError, match="no error"), ba.expect_error():
         pass
+
+
+def test_labelled_rows_and_columns_follow_their_labels():
+    expected = [("a", "b"), ("2", "1")]
+    for row in (pd.Series({"b": 1, "a": 2}), {"b": 1, "a": 2}, pd.Series([2, 1])):
+        assert ba.Table.from_rows("ab", [row]).rows == expected
+    columns = {"a": {"u": 1, "v": 2}, "b": {"v": 4, "u": 3}}
+    assert ba.Table(columns).rows[1:] == [("1", "3"), ("2", "4")]
+    with pytest.raises(ValueError, match="column 'a' must be a sequence"):
+        ba.Table({"a": 3})

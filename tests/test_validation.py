@@ -39,3 +39,15 @@ def test_a_posterior_names_a_bad_entry_by_its_labels():
         ba.Posterior(model, prior, frame.gaps)
     with pytest.raises(ValueError, match="labelled 'cy' in column 'corps' is -1"):
         ba.Posterior(model, prior, frame.kicks, frame[["corps"]])
+
+
+def test_rows_given_as_series_must_share_their_labels():
+    rows = [pd.Series({"a": 1, "b": 2}), pd.Series({"b": 5, "a": 3})]
+    with pytest.raises(ValueError, match=r"X\[0\] and X\[1\] have different indexes"):
+        ba.logistic(rows, [0, 1])
+
+
+def test_equal_labels_of_different_types_agree():
+    data, counts = pd.Series([1, 0]), pd.Series([3, 1], pd.Index([0, 1], dtype="Int64"))
+    post = ba.Posterior(ba.models.Bernoulli(), ba.priors.Uniform(), data, counts)
+    assert post.mean() == pytest.approx(4 / 6)

@@ -65,6 +65,8 @@ def as_floats(values: ArrayLike, name: str) -> Array:
     """Convert to float64, refusing text, dates and masked or missing entries."""
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float), np.nan)
+    if isinstance(values, list | tuple) and values and is_pandas(values[0]):
+        check_same_index(**{f"{name}[{i}]": row for i, row in enumerate(values)})
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -150,7 +152,10 @@ def check_same_index(**arguments: object) -> None:
     for name, index in labelled[1:]:
         first_name, first = labelled[0]
         if len(index) == len(first) and not index.equals(first):
-            row = int(np.argmax(np.asarray(index, object) != np.asarray(first, object)))
+            # pandas also calls two indexes unequal if only their types differ.
+            if not (differs := np.asarray(index, str) != np.asarray(first, str)).any():
+                continue
+            row = int(np.argmax(differs))
             raise ValueError(
                 f"{first_name} and {name} have different indexes: row {row} is labelled "
                 f"{first[row]} in one and {index[row]} in the other. Take both from one "

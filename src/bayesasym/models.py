@@ -78,6 +78,9 @@ class Statistic:
             raise ValueError("sample_space must be a SymPy Interval, Naturals0 or Integers.")
         self.bounds = float(sample_space.inf), float(sample_space.sup)
 
+    def __repr__(self) -> str:
+        return f"Statistic({self.log_density}, mean={self.mean})"
+
     @cached_property
     def mle(self) -> sp.Expr:
         """The value of ``theta`` at which the mean equals ``x``."""

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from html import escape
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesasym._markdown import markdown_table
-from bayesasym._validation import as_vector, check_same_index, require
+from bayesasym._validation import as_vector, check_same_index, is_pandas, require
 
 __all__ = ["Table", "expect_error", "slope"]
 
@@ -49,7 +49,9 @@ class Table:
         formats: str | Mapping[str, str] = DEFAULT_FORMAT,
     ) -> None:
         check_same_index(**{f"column {name!r}": entries for name, entries in columns.items()})
-        self.rows = _text_rows(columns.items(), formats)
+        labels = next((list(c) for _, c in columns.items() if isinstance(c, Mapping)), [])
+        listed = [(h, _in_order(c, labels, f"column {h!r}")) for h, c in columns.items()]
+        self.rows = _text_rows(listed, formats)
 
     @classmethod
     def from_rows(
@@ -85,7 +87,8 @@ class Table:
          10   0.50
         100   0.05
         """
-        head, body = list(headings), [list(row) for row in rows]
+        head = list(headings)
+        body = [_in_order(row, head, f"rows[{i}]") for i, row in enumerate(rows)]
         for i, row in enumerate(body):
             if len(row) != len(head):
                 raise ValueError(f"rows[{i}] has {len(row)} entries, for {len(head)} headings.")
@@ -109,6 +112,19 @@ class Table:
 
     def _repr_markdown_(self) -> str:
         return markdown_table(self.rows)
+
+
+def _in_order(entries: Iterable[object], labels: Sequence[object], name: str) -> list[object]:
+    """List the entries of a row or a column. If they carry these labels, follow the labels."""
+    if not isinstance(entries, Iterable):
+        raise ValueError(f"{name} must be a sequence of entries, not {entries!r}.")
+    if not (isinstance(entries, Mapping) or is_pandas(entries)):
+        return list(entries)
+    pairs = list(entries.items())
+    by_label = dict(pairs)
+    if len(by_label) == len(pairs) and set(by_label) == set(labels):
+        return [by_label[label] for label in labels]
+    return [entry for _, entry in pairs]
 
 
 def _html_row(cells: Iterable[str], tag: str) -> str:

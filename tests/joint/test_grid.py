@@ -195,3 +195,16 @@ def test_a_grid_shows_its_means_and_standard_deviations():
     assert repr(grid).split()[:6] == ["parameter", "mean", "sd", "a", "3.000", "2.000"]
     assert "<td>2.000</td>" in grid._repr_html_()
     assert "<td>2.000</td>" in grid.marginal("a")._repr_html_()
+
+
+@pytest.mark.parametrize("shape", [5, 8, 12])
+def test_a_ratio_whose_denominator_may_come_near_the_edge(shape):
+    fit = ba.laplace(lambda t: np.log(t) @ [shape - 1, 8] - t.sum(), [5, 5])
+    ratio = ba.GridPosterior(fit).expect(lambda a, b: b / a)
+    assert ratio == pytest.approx(9 / (shape - 1), rel=1e-5)
+
+
+def test_a_slow_exponential_has_no_mean_under_a_t_tail():
+    grid = ba.GridPosterior(ba.laplace(normal_sample, [0, 3]))
+    with pytest.raises(ba.ApproximationError, match="infinite"):
+        grid.expect(lambda a, b: np.exp(a / 1000))

@@ -63,3 +63,8 @@ def test_a_slider_leaves_the_readers_open_figure_alone():
         ba.Slider(lambda k: plt.plot([0, 1 / k]), [0], "k", "")
     assert plt.get_fignums() == [figure.number]
     assert not ax.lines
+
+
+def test_close_values_get_distinct_captions():
+    slider = ba.Slider(lambda v: plt.plot([v]), [1000001.0, 1000002.0], "n", "A point")
+    assert slider.captions == ["1000001", "1000002"]

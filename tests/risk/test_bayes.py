@@ -304,3 +304,15 @@ def test_a_model_that_oscillates_in_theta(size, n):
     wave = size * sp.sin(256 * sp.pi * theta)
     found = ba.bayes_risk(Categorical([0.5 - wave, 0.5 + wave]), Uniform(), n)
     assert found == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_counts_under_a_lognormal_prior():
+    logs, counts = np.linspace(-12, 14, 5201), np.arange(2000)
+    weights = stats.norm(0, 1.4).pdf(logs) * (logs[1] - logs[0])
+    joint = stats.poisson.pmf(counts[:, None], np.exp(logs)) * weights
+    mass, first, second = (joint @ np.exp(k * logs) for k in range(3))
+    # Beyond these counts, which hold 3e-8 of the mass, the variance is the count less a few.
+    rest = weights @ np.exp(logs) - mass @ counts
+    expected = (second - first**2 / mass).sum() + rest
+    prior = ba.Prior(exp(-(log(theta) ** 2) / 3.92) / theta, (0, inf))
+    assert ba.bayes_risk(Poisson(), prior, 1) == pytest.approx(expected, abs=3e-7)

@@ -20,7 +20,7 @@ from bayesasym.joint.shifts import (
 Function = Callable[[Array, Array], ArrayLike]
 
 JUMP_TOLERANCE = 1e-3  # in standard deviations; the error at a jump falls only like the spacing
-FAR = 9.0  # in u: 8000 standard deviations, by when an exponential has overtaken any power
+FAR = 14.0  # in u: a million standard deviations, by when an exponential has overtaken any power
 HEAVY_TAIL = (
     "The posterior mean of this function is infinite, or depends on tails too far out to "
     "integrate. Use a quantile, or the mean of its logarithm."
@@ -104,6 +104,8 @@ class _Integrand:
             if self._accurate(means, at_jumps) and not any(map(self._has_pole, (means, sizes))):
                 mean += self.centre
                 return np.where(indicator, np.clip(mean.real, 0, 1), mean)
+        if mesh.edge(3).any():  # the pole may lie on an edge, where the posterior vanishes faster
+            return None
         raise ApproximationError(UNSETTLED)
 
     def _is_smooth(self, trapezoid: Array) -> bool:
@@ -138,7 +140,7 @@ class _Integrand:
     def _rises_far_out(self) -> bool:
         """Look beyond the mesh for an integrand that rises again, as exp does against a t tail."""
         mesh = self.mesh
-        axis = np.linspace(-FAR, FAR, 37)  # every half unit of u
+        axis = np.arange(-FAR, FAR + 0.25, 0.5)
         z, outer = nodes(axis, axis), np.abs(axis) > mesh.axis[-1]
         excess = np.log(np.abs(self._deviations_at(z))) - np.log(self.tolerance)[:, None, None]
         # So coarse a sum is only good to a factor of 100 or so.

@@ -7,7 +7,7 @@ they are evenly spread near the mode, and a few more reach far into a heavy tail
 import numpy as np
 from scipy import ndimage
 
-from bayesasym._validation import Array
+from bayesasym._validation import Array, Mask
 from bayesasym.errors import ApproximationError
 from bayesasym.normal.fit import Fit
 
@@ -81,6 +81,12 @@ class Mesh:
         """Return 1 at the outermost nodes, and 0 elsewhere."""
         outer = np.abs(self.axis) > self.axis[-1] - RIM
         return (outer[:, None] | outer).astype(float)
+
+    def edge(self, width: int) -> Mask:
+        """Mark the nodes that have both mass and a point outside the support within a square."""
+        outside = ndimage.maximum_filter(self._computed == -np.inf, width)
+        # No ratio of two parameters is large enough to make a smaller weight matter.
+        return outside & ndimage.maximum_filter(self.weights > 1e-30, width)
 
     def rounding_on_the_way(self, z: Array) -> bool:
         """Say whether rounding swamps the log posterior somewhere between the mode and `z`.

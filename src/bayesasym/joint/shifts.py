@@ -91,6 +91,14 @@ def _shifted_weights(mesh: Mesh, count: int) -> Iterator[tuple[Array, Array]]:
     shifts = fibonacci_shifts(count).reshape(-1, 2)
     signed = (-1.0) ** STENCIL * special.binom(STENCIL.size - 1, STENCIL - STENCIL[0])
     terms = signed / (shifts[..., None] + STENCIL)
+    # A polynomial spills over an edge of the support, where a function such as a ratio may be
+    # huge. With few shifts we can afford the true weights there.
+    edge = mesh.edge(STENCIL.size + 1) & (count == 1)
     for shift, (down, across) in zip(shifts, terms / terms.sum(axis=2, keepdims=True), strict=True):
         rows = ndimage.correlate1d(mesh.weights, down, axis=0, mode="constant")
-        yield shift, ndimage.correlate1d(rows, across, axis=1, mode="constant")
+        weights = ndimage.correlate1d(rows, across, axis=1, mode="constant")
+        if edge.any():
+            log_values = mesh.log_posterior(shifted_nodes(mesh, shift)[:, edge])
+            cells = areas(*_shifted_axes(mesh, shift))[edge]
+            weights[edge] = np.exp(log_values - mesh.log_mass) * cells
+        yield shift, weights

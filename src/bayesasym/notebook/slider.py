@@ -69,7 +69,11 @@ class Slider:
                 f"values must have 1 to {MOST_FRAMES} entries, and start must pick one."
             )
         self.label, self.alt, self.start = label, alt, start
-        self.captions = [f"{v:g}" if isinstance(v, float) else str(v) for v in values]
+        # Six digits, or as many more as it takes to tell the values apart.
+        floats = {v for v in values if isinstance(v, float)}
+        enough = (k for k in range(6, 17) if len({f"{v:.{k}g}" for v in floats}) == len(floats))
+        digits = next(enough, 17)
+        self.captions = [f"{v:.{digits}g}" if isinstance(v, float) else str(v) for v in values]
         self.frames = [_render(draw, value) for value in values]
 
     def __repr__(self) -> str:

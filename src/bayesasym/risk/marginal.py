@@ -73,18 +73,19 @@ def marginal_mean(model: Model, prior: Prior, n: int, function: OfSamples) -> fl
 
 def _summarise(experiment: Experiment, function: OfSamples) -> tuple[float, float, float]:
     """Return the function's mean, the mean of its modulus, and the largest modulus seen."""
-    model, moduli = experiment.model, []
+    model, seen = experiment.model, []
 
     def watched(samples: Samples) -> Array:
         values = np.asarray(function(samples), float)
-        moduli.append(np.abs(values[np.isfinite(values)]).max(initial=0))
+        seen.append((np.where(np.isfinite(values), np.abs(values), 0), samples.posterior_var))
         return values
 
     if model.statistic:
         require_true_statistic(model)
-        mass, _, total, size = OverStatistic(experiment, model.statistic).totals(watched)
+        mass, variance, total, size = OverStatistic(experiment, model.statistic).totals(watched)
     elif (outcomes := model.outcomes()) is not None:
         mass, _, total, size = sum_over_counts(experiment, outcomes, watched)
+        variance = np.inf
     else:
         raise ValueError(
             "model must have a finite sample space or carry a Statistic, for an exact sum over "
@@ -97,4 +98,7 @@ def _summarise(experiment: Experiment, function: OfSamples) -> tuple[float, floa
         )
     if not np.isfinite(total):
         raise ApproximationError("The estimate is infinite or undefined for some possible sample.")
-    return float(total / mass), float(size), max(moduli)
+    # A sum over a statistic also reaches as far as the variance needs, so only growth beyond
+    # the variance's counts.
+    largest = max(np.nanmax(modulus / (1 + own / variance)) for modulus, own in seen)
+    return float(total / mass), float(size), float(largest)

@@ -88,8 +88,9 @@ class OverStatistic:
         lower, upper = np.clip([(mean - reach).min(), (mean + reach).max()], *self.statistic.bounds)
         if not upper - lower < MOST_TERMS:
             raise ValueError(
-                f"n is too large for this prior: the sum would have {upper - lower:.1e} terms, "
-                f"and the most is {MOST_TERMS:,}. Use risk_coefficients."
+                f"n is too large, or the prior's tail too long: the sum would have "
+                f"{upper - lower:.1e} terms, and the most is {MOST_TERMS:,}. Use "
+                "risk_coefficients, or a prior of bounded support."
             )
         sums = np.arange(np.floor(lower), upper + 1)
         return sums[self._at(self.constant, sums, sums) > -np.inf]
