@@ -1,5 +1,7 @@
 """The highest point of a log density, by the same branch and bound that finds its mass."""
 
+import math
+
 import numpy as np
 from scipy import optimize
 
@@ -132,7 +134,7 @@ class _Search:
 
             def slope(t: float) -> float:
                 found = known[t] if t in known else self._slope(np.array(t), scale[i])
-                return float(np.nan_to_num(found))
+                return 0.0 if math.isnan(found) else float(found)
 
             return optimize.brentq(slope, left[i], right[i], xtol=1e-17 * width[i], maxiter=500)
 

@@ -12,6 +12,9 @@ ROUNDING = 1e-14  # the relative error that a few dozen operations can leave
 LARGEST_LOG_ODDS = 700.0  # exp overflows a little above this
 # The most by which collinearity may inflate a variance. It costs H^-1 6 of its 16 digits.
 WORST_INFLATION = 1e6
+# Up to this width NumPy's checks cost more than a solution, so we call SciPy's LAPACK directly.
+# For more it starts threads of its own, which fight with NumPy's and cost several times the fit.
+NARROW = 24
 
 
 def probabilities(eta: Array) -> tuple[Array, Array]:
@@ -54,13 +57,15 @@ def invert(H: Array) -> Array:
 
 def cholesky(cov: Array) -> Array:
     """Return the lower triangular root of `cov`, or NaN if it is not positive definite."""
-    root, failed = lapack.dpotrf(cov, lower=True)
-    return root * np.nan if failed else root
+    try:
+        return np.asarray(np.linalg.cholesky(cov))
+    except np.linalg.LinAlgError:
+        return cov * np.nan
 
 
 def _solve(H: Array, right: Array) -> Array:
     """Solve each system. A singular one gives a useless answer, and does not stop the others."""
-    if H.ndim == 2:  # for one small matrix, NumPy's checks cost more than the solution
+    if H.ndim == 2 and len(H) <= NARROW:
         _, solution, failed = lapack.dposv(H, right)
         return solution * np.nan if failed else solution
     try:

@@ -9,7 +9,7 @@ from scipy import special
 from bayesasym._validation import Array
 
 BLOCK = 2**17  # floats, or 1 MB, which stay in the processor's cache
-FEWEST_ROWS = 1024  # in a block; with fewer, a product of wide matrices is inefficient
+FEWEST_ROWS = 4096  # in a block; with fewer, products with a wide X take a third longer
 
 
 @dataclass(frozen=True)
