@@ -12,7 +12,7 @@ ROUNDING = 1e-14  # the relative error that a few dozen operations can leave
 LARGEST_LOG_ODDS = 700.0  # exp overflows a little above this
 # The most by which collinearity may inflate a variance. It costs H^-1 6 of its 16 digits.
 WORST_INFLATION = 1e6
-# Up to this width NumPy's checks cost more than a solution, so we call SciPy's LAPACK directly.
+# Up to this width we use SciPy's Cholesky solver, which survives a row 1e20 times the others.
 # For more it starts threads of its own, which fight with NumPy's and cost several times the fit.
 NARROW = 24
 
