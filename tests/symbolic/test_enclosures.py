@@ -10,7 +10,7 @@ from bayesasym._symbolic.enclosures import enclose
 from bayesasym._symbolic.expressions import derivative, numeric
 from bayesasym._symbolic.intervals import Interval
 from bayesasym._symbolic.logarithms import with_safe_logs
-from bayesasym._symbolic.switches import switch_points
+from bayesasym._symbolic.switches import switches, zeros
 
 u = theta - x
 FORMULAS = [
@@ -61,4 +61,5 @@ def test_bounds_hold_and_are_tight(formula):
     ids=str,
 )
 def test_switch_points(formula, expected):
-    assert switch_points(formula, (-4, 4)) == pytest.approx(expected, rel=0, abs=1e-15)
+    found = zeros(switches(formula), (-4, 4)).points
+    assert found == pytest.approx(expected, rel=0, abs=1e-15)

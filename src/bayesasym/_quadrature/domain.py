@@ -81,12 +81,15 @@ class Domain:
         starts = np.array([(points[0], points[-1]) for points in pieces]).ravel()
         return starts, self.ends[self.ends.searchsorted(starts) - 1 + np.arange(starts.size) % 2]
 
+    def breaks_inside(self, left: Array, right: Array) -> Integers:
+        """Count the breaks strictly inside each interval."""
+        return self.breaks.searchsorted(right) - self.breaks.searchsorted(left, "right")
+
     def smooth(self, left: Array, right: Array) -> Mask:
         """Say which intervals have no break inside."""
         if not self.breaks.size:
             return np.ones(left.size, bool)
-        inside = self.breaks.searchsorted(right) - self.breaks.searchsorted(left, "right")
-        return (inside <= 0) & (np.maximum(-left, right) <= self.reach)
+        return (self.breaks_inside(left, right) <= 0) & (np.maximum(-left, right) <= self.reach)
 
     def inner(self, left: Array, right: Array) -> tuple[Array, Array]:
         """Move each end that is a break just inside, so that it gives the one-sided limit."""
@@ -109,7 +112,7 @@ class Domain:
         """
         if self.breaks.size:
             first = self.breaks.searchsorted(left, "right")
-            inside = self.breaks.searchsorted(right) - first
+            inside = self.breaks_inside(left, right)
             parts = np.where(inside > 0, np.minimum(inside + 1, 16), parts)  # most hold no mass
         parent = np.repeat(np.arange(left.size), parts)
         last = np.cumsum(parts) - 1

@@ -39,10 +39,6 @@ class Panels(NamedTuple):
         order = np.argsort(np.concatenate([self.left, other.left]))
         return Panels(*(np.concatenate(pair)[order] for pair in zip(self, other, strict=True)))
 
-    def nodes(self) -> Array:
-        """Return a row of Chebyshev points for each panel."""
-        return _nodes(self.left, self.right)
-
 
 def evaluate(domain: Domain, left: Array, right: Array, precise: bool = False) -> Panels:
     """Evaluate the log density on new panels, with mpmath if `precise` is set."""

@@ -72,7 +72,8 @@ def refine(domain: Domain, cells: Cells, priority: Callable[[Cells], Array]) -> 
         if cells.left.size > PATIENCE + 4 * terms:
             cells = _believe_values(domain, cells, priority(cells) > -np.inf)
         rank = priority(cells)
-        chosen = (rank > -np.inf) & (divisible(cells.left, cells.right) | _has_break(domain, cells))
+        broken = domain.breaks_inside(cells.left, cells.right) > 0
+        chosen = (rank > -np.inf) & (divisible(cells.left, cells.right) | broken)
         if not chosen.any() or cells.left.size > MOST_CELLS + 4 * terms:
             break
         if chosen.sum() > MOST_AT_ONCE:
@@ -108,12 +109,6 @@ def _highest(scores: Array, eligible: Mask) -> Mask:
 def _first_bins(domain: Domain) -> int:
     """Return a number of bins at which bounds cost less than values, however many the data."""
     return max(16, int(domain.log_density.terms**0.5))
-
-
-def _has_break(domain: Domain, cells: Cells) -> Mask | bool:
-    if not domain.breaks.size:
-        return False
-    return domain.breaks.searchsorted(cells.right) > domain.breaks.searchsorted(cells.left, "right")
 
 
 def _bound(domain: Domain, left: Array, right: Array, bins: int) -> Cells:

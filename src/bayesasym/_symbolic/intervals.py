@@ -93,10 +93,6 @@ class Enclosure(NamedTuple):
         (u, du, ddu), (v, dv, ddv) = self, other
         return Enclosure(u * v, du * v + u * dv, ddu * v + (du * dv).scaled(2.0) + u * ddv)
 
-    def negated(self) -> "Enclosure":
-        """Enclose minus the function."""
-        return Enclosure(-self.value, -self.slope, -self.curvature)
-
     def chain(self, value: Interval, first: Interval, second: Interval) -> "Enclosure":
         """Enclose g of this function by the chain rule, given bounds on g, g' and g'' there."""
         curvature = second * self.slope.squared() + first * self.curvature

@@ -61,11 +61,6 @@ def singularities(formula: sp.Expr) -> frozenset[sp.Expr]:
     return frozenset(f for f in found - steps if f.has(theta) and not f.is_positive)
 
 
-def switch_points(formula: sp.Expr, bounds: Bounds) -> Array:
-    """Return the points inside `bounds` where a formula in theta may jump or have a corner."""
-    return zeros(switches(formula), bounds).points
-
-
 def zeros(functions: frozenset[sp.Expr], bounds: Bounds, data: Array | None = None) -> Zeros:
     """Return the points inside `bounds` where any function changes sign, for any x in `data`."""
     if not functions:
