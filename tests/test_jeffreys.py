@@ -103,7 +103,7 @@ def test_a_table_holds_far_beyond_its_ends():
 def test_a_table_has_high_derivatives():
     with mpmath.workdps(40):
         exact = mpmath.taylor(lambda t: mpmath.log(student_information(4 + t)) / 2, 0, 10)
-    found = taylor(Jeffreys(STUDENT).log_density, "prior", 4, 1, 10)
+    found = taylor(Jeffreys(STUDENT).log_density, {x: 0.0}, 4, 1, 10)[0, :, 0]
     assert found[1:] == pytest.approx(np.array(exact[1:], float), abs=1e-8)
 
 

@@ -103,7 +103,8 @@ def test_a_case_that_does_not_apply_may_take_the_log_of_a_negative_number():
 )
 def test_a_bare_flag_is_a_condition(event, events):
     log_density = sp.Piecewise((sp.log(theta) - theta * x, event), (-theta * x, True))
-    post = lifetimes(log_density, x=[1, 2, 3], d=[True, False, False], z=[1, 1, 0])
+    more = {"z": [1, 1, 0]} if event.has(z) else {}
+    post = lifetimes(log_density, x=[1, 2, 3], d=[True, False, False], **more)
     assert post.mean() == pytest.approx((2 + events) / 7)
 
 

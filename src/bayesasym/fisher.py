@@ -168,18 +168,20 @@ def _defects(means: Array, sizes: Array, errors: Array) -> Array:
 
 def _explain_failure(model: Model, point: float) -> ValueError:
     if not model.statistic:
-        means, sizes, errors = score_moments(
-            model.log_density, model.sample_space, np.array([point])
-        )
-        quadrature, total, *identities = _defects(means, sizes, errors)[:, 0]
+        nearby = point * (1 + 1e-10 * np.arange(4))
+        means, sizes, errors = score_moments(model.log_density, model.sample_space, nearby)
+        defects = _defects(means, sizes, errors)
+        # Rounding differs from one point to the next, and a fault of the model does not.
+        quadrature, total, *identities = defects[:, 0]
+        steady = np.ptp(defects[1:], axis=1).max() < defects[1:].max() / 100
         # A defect is the model's own only if it is far larger than the error of computing it.
-        if total > max(ACCURACY, UNDERESTIMATE * errors[0, 0]):
+        if steady and total > max(ACCURACY, UNDERESTIMATE * errors[0, 0]):
             return ValueError(
                 f"log_density must be normalised here, but at theta = {point:g} its total over "
                 f"the sample space is {means[0, 0]:.7g}. Include its constant terms, and check "
                 "the sample space. If both are right, theta is too extreme for double precision."
             )
-        if max(identities) > max(ACCURACY, UNDERESTIMATE * quadrature):
+        if steady and max(identities) > max(ACCURACY, UNDERESTIMATE * quadrature):
             return NoExpansionError(
                 f"The model is not regular at theta = {point:g}: the variance of its score is not "
                 "its mean curvature. Its support may depend on theta, or its log density may have "

@@ -18,16 +18,16 @@ from bayesasym._symbolic.expressions import (
     derivative,
     evaluate,
     exact_number,
-    magnitude,
     numeric,
     theta,
     x,
 )
 from bayesasym._symbolic.logarithms import Box, log_of
+from bayesasym._symbolic.rounding import bracket, rounding_error
 from bayesasym._symbolic.signs import interior_points
 from bayesasym._symbolic.switches import switches, zeros
 from bayesasym._symbolic.units import natural_units, suggested_units
-from bayesasym._validation import EPS, Array, Bounds
+from bayesasym._validation import Array, Bounds
 from bayesasym.errors import ApproximationError
 from bayesasym.fisher import information, require_true_statistic
 from bayesasym.model import Model
@@ -150,12 +150,11 @@ def _trial_points(model: Model, bounds: Bounds) -> tuple[Array, Array]:
 
 def _well_conditioned(root: sp.Expr, bounds: Bounds) -> bool:
     """Say whether a formula keeps as many digits as a table would."""
-    # Other functions cancel near the ends in ways that `magnitude` and mpmath do not follow.
+    # Other functions cancel near the ends in ways that mpmath does not follow.
     if not all(isinstance(call, PLAIN) for call in root.atoms(sp.Function)):
         return False
-    logarithm, points = log_of(root, Box(bounds)), interior_points(bounds)
-    value, size = (evaluate(f, theta, points) for f in (logarithm, magnitude(logarithm)))
-    return bool((EPS * size < SURE * (1 + np.abs(value))).all())
+    found = bracket(log_of(root, Box(bounds)), {theta: interior_points(bounds)})
+    return bool((rounding_error(found) < SURE * (1 + np.abs(found.mean(axis=0)))).all())
 
 
 def _positive(formula: sp.Expr, bounds: Bounds) -> bool:

@@ -140,6 +140,11 @@ class Model:
         if statistic is not None:
             self.require_no_covariates("A Statistic")
         self.log_density = adopt(log_density, "log_density", theta, x, *self.covariates)
+        if absent := [s.name for s in self.covariates if not self.log_density.has(s)]:
+            raise ValueError(
+                f"covariates has {absent[0]}, but log_density does not. Python takes "
+                f"{absent[0]} == 1 to be False, so write such a condition as Eq({absent[0]}, 1)."
+            )
         ours = columns(len(self.column_names))[1:]
         # The same formula in the symbols that the numerical work uses.
         self.of_columns = self.log_density.xreplace(dict(zip(self.covariates, ours, strict=True)))

@@ -14,6 +14,7 @@ from bayesasym._quadrature.distribution import Distribution
 from bayesasym._quadrature.domain import Domain
 from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._quadrature.maximum import maximum
+from bayesasym._quadrature.precision import accurately
 from bayesasym._quadrature.rows import tally
 from bayesasym._quadrature.search import first_cells
 from bayesasym._symbolic.infinities import without_infinities
@@ -134,7 +135,7 @@ class Posterior(Distribution):
         points, (lower, upper) = as_floats(t, "t"), self.model.parameter_space
         require((points >= lower) & (points <= upper), points, "t", "lie in the parameter space")
         likelihood = log_posterior(self, sp.S.Zero, self.model.parameter_space)
-        return (likelihood(points) + likelihood.dropped())[()]
+        return (accurately(likelihood, points) + likelihood.dropped())[()]
 
     @property
     def log_evidence(self) -> float:
@@ -225,7 +226,7 @@ def _read(model: Model, data: object, counts: ArrayLike | None) -> tuple[Array, 
 def _require_possible(post: Posterior, log_density: LogDensity) -> None:
     """Raise if a row is ruled out at every theta, as is a count with no exposure."""
     negative = takes_log_of_negative(post._formula, log_density.box, post.table)
-    if (wrong := np.flatnonzero(negative | ~(log_density.constants() > -np.inf))).size:
+    if (wrong := np.flatnonzero(negative | ~(log_density.free_of_theta() > -np.inf))).size:
         row = zip(post.model.column_names, post.table[:, wrong[0]], strict=False)
         reason = "its density is zero or undefined for every theta."
         if negative[wrong[0]]:

@@ -60,16 +60,6 @@ def test_a_posterior_beyond_the_reach_of_the_gamma_function():
     assert ba.Posterior(model, ba.priors.Flat(), [800]).mean() == pytest.approx(801, rel=1e-11)
 
 
-def test_an_overflow_that_cannot_be_rewritten_is_refused():
-    model = ba.Model(x * log(theta) - log(sp.Ei(theta) + 9), (1, inf))
-    for datum in (700, 800):
-        with pytest.raises(ba.ApproximationError, match="overflows"):
-            ba.Posterior(model, ba.priors.Flat(), [datum])
-
-
-def test_a_periodic_likelihood_and_an_unknown_derivative_are_refused():
+def test_a_periodic_likelihood_is_refused():
     with pytest.raises(ba.ApproximationError, match="improper"):
         ba.Posterior(ba.Model(4 * sp.cos(x - theta)), ba.priors.Flat(), [1])
-    zipf = ba.Model(-theta * log(x) - log(sp.zeta(theta)), (1, inf), sp.Naturals)
-    with pytest.raises(ba.NoExpansionError, match="derivative"):
-        ba.expand(ba.Posterior(zipf, ba.priors.Flat(), [1, 1, 2, 5]))

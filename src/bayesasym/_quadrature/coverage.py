@@ -5,12 +5,14 @@ from copy import copy
 import numpy as np
 
 from bayesasym._quadrature.domain import Domain, among, divisible
+from bayesasym._quadrature.precision import TRUSTED
 from bayesasym._quadrature.search import MILD, SHARP, Cells, first_cells, refine
 from bayesasym._quadrature.tails import DOUBT, fit_tails
 from bayesasym._validation import Array, Mask
 from bayesasym.errors import ApproximationError
 
 SLIGHT = np.log(1e-10)  # a cell with less than this share of the mass need only be monotone
+MINOR = np.log(1e-6)  # a cell with less than this share can hide no bump that counts
 LOOSE = 25  # how far the bounds on the log of the mass may differ; more would waste cells
 COSTLY = 200  # terms in the log density, above which it pays to evaluate it on fewer intervals
 
@@ -82,19 +84,18 @@ class Coverage:
         self._unsettled = cells.select(fresh & ~plain & ~narrow)
         fresh &= (plain | narrow) & ~self._poles & ~self._cliffs
         self._done = np.sort(np.append(self._done, cells.left[fresh]))
-        self.intervals = self._merge(cells.select(fresh), share[fresh] < SLIGHT)
+        self.intervals = self._merge(cells.select(fresh), share[fresh] < MINOR)
 
     def _singular(self, cells: Cells) -> Mask:
         return among(cells.left, self.domain.singular) | among(cells.right, self.domain.singular)
 
-    def _merge(self, cells: Cells, slight: Mask) -> tuple[Array, Array]:
+    def _merge(self, cells: Cells, minor: Mask) -> tuple[Array, Array]:
         """If values are costly, join neighbours that are still free of hidden peaks together."""
         if self.domain.log_density.terms < COSTLY or not cells.left.size:
             return cells.left, cells.right
-        rising = cells.at_right > cells.at_left
+        rising = cells.at_right > cells.at_left - TRUSTED * minor  # a level stretch is all one
         joined = (cells.right[:-1] == cells.left[1:]) & (rising[:-1] == rising[1:])
-        concave, monotone = cells.concave > 0, slight & (cells.monotone > 0)
-        kind = np.where(concave, 1, np.where(monotone, 2, np.nan))
+        kind = np.where(cells.concave > 0, 1, np.where(minor, 2, np.nan))
         joined &= kind[:-1] == kind[1:]
         joined &= ~among(cells.left[1:], self.domain.breaks)
         return cells.left[np.append(True, ~joined)], cells.right[np.append(~joined, True)]
@@ -107,20 +108,13 @@ class Coverage:
         return starts, np.append(ends, np.where(at_left, left, right))
 
     def _check_overflow(self) -> None:
-        """Raise if the density drops to zero from a height, where mpmath says that it does not."""
-        if not self._cliffs.any():
-            return
+        """Raise if the density seems to drop to zero from a height, and may not."""
         cells = self.cells.select(self._cliffs)
-        top = np.maximum(cells.at_left, cells.at_right)
-        high = top + np.log(self._spread) > self.log_total + np.log(DOUBT / 50)
-        width = cells.right - cells.left
-        # Look a little past a few of them, clear of the rounding in the place of a true edge.
-        past = np.where(cells.at_left > -np.inf, cells.right + 8 * width, cells.left - 8 * width)
-        past = past[high & ~np.isfinite(self.domain.log_density(past))][:4]
-        if past.size and (real := np.isfinite(self.domain.log_density.precisely(past, 30))).any():
+        high = cells.highest() + np.log(self._spread) > self.log_total + np.log(DOUBT / 50)
+        if (lost := high & (cells.left_error + cells.right_error == np.inf)).any():
             raise ApproximationError(
-                f"The log density overflows or underflows near theta = {past[real][0]:g}, where "
-                "the posterior has mass. Write the logarithm out term by term."
+                f"The log density overflows or cancels near theta = {cells.left[lost][0]:g}"
+                ", where the posterior has mass. Write the logarithm out term by term."
             )
 
     def check(self, power: int, log_moment: float) -> None:

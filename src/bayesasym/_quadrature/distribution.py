@@ -12,6 +12,7 @@ from bayesasym._quadrature.integrand import Function, Integrand
 from bayesasym._quadrature.law import ProperLaw, bisect_tail
 from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._quadrature.maximum import maximum
+from bayesasym._quadrature.precision import accurately
 from bayesasym._quadrature.quadrature import LAST_FLOOR, Quadrature
 from bayesasym._symbolic.expressions import theta
 from bayesasym._validation import TINY, Array, Bounds, Values, as_floats, as_integer
@@ -42,9 +43,9 @@ class Distribution(ProperLaw):
     def logpdf(self, t: ArrayLike) -> Values:
         """Return the logarithm of the density at `t`."""
         points = as_floats(t, "t")
-        heights = self.log_density(points) - self.quadrature.log_mass
-        outside = (points < self._support[0]) | (points > self._support[1]) | np.isnan(heights)
-        return np.where(outside & ~np.isnan(points), -np.inf, heights + 0 * np.sign(points))[()]
+        inside = np.where((points < self._support[0]) | (points > self._support[1]), np.nan, points)
+        heights = accurately(self.log_density, inside) - self.quadrature.log_mass
+        return np.where(np.isnan(points), np.nan, np.fmax(heights, -np.inf))[()]
 
     @np.errstate(over="ignore")
     def pdf(self, t: ArrayLike) -> Values:
@@ -166,7 +167,11 @@ class Distribution(ProperLaw):
 
     def entropy(self) -> float:
         """Return the mean of minus the log density."""
-        return -self.expect(lambda t: np.nan_to_num(self.logpdf(t), neginf=0))  # 0 log 0 is 0
+        if not np.isfinite(found := self.quadrature.entropy()):
+            raise ApproximationError(
+                "The entropy is infinite, or depends on a tail that is too heavy to sum."
+            )
+        return found
 
     @np.errstate(all="ignore")
     def _from_uniform(self, uniforms: Array) -> Array:

@@ -5,9 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from bayesasym._floats import LARGEST
 from bayesasym._quadrature.log_density import LogDensity
+from bayesasym._quadrature.precision import TRUSTED, checked, spoiled
+from bayesasym._symbolic.rounding import rounding_error
 from bayesasym._symbolic.switches import (
     linear_root,
     may_jump,
@@ -20,7 +23,7 @@ from bayesasym._validation import Array, Bounds, Mask
 
 Integers = NDArray[np.intp]
 FINEST = 1024  # an interval this many floats wide is not divided again
-TRUSTED = 0.01  # rounding of the log density, past which its shape is lost
+ORDINARY = np.log(2000)  # the log distance from an end past which mpmath follows only a tail
 MOST_ENDS = 8  # singular points that are examined even where the density around them is negligible
 # Powers of 2 for distances from an end: many to see how far floats can be trusted, few to search.
 _MANY = np.array([0, 2, 4, 7, 10, 14, 19, 25, 32, 42, 60, 90, 140, 220, 340, 490])
@@ -38,6 +41,8 @@ class Domain:
         The ends of the support, and the singular points that every sample shares.
     anchors
         The points towards which intervals are divided geometrically.
+    cancels
+        Whether `pieces` has met terms that cancel more and more, as they do towards a 0/0.
     """
 
     def __init__(self, log_density: LogDensity) -> None:
@@ -56,7 +61,7 @@ class Domain:
         self.breaks, self.reach = _union(self.singular, corners.points), corners.reach
         self.ends = _union(np.array(support), shared[np.argsort(np.abs(shared))[:MOST_ENDS]])
         self.anchors = _union(self.singular, self.ends[np.isfinite(self.ends)])
-        self._may_vanish = self.breaks.size > np.unique(shared).size  # over a whole stretch
+        self.cancels = False
         self.continuous = not any(map(may_jump, formulas))
 
     def pieces(self, guesses: Array | None = None) -> list[Array]:
@@ -67,12 +72,15 @@ class Domain:
         function, rows = self.log_density, []
         if guesses is None:  # they save a few rounds if theta is a location
             guesses = function.typical()
-        sizes = _ordinary_sizes(np.append(guesses, self.breaks))
         for ends in pairwise(self.ends.tolist()):
             points = _graded_points(ends, fine=True)
-            trusted = _trusted(function, points, sizes, self._may_vanish)
-            if trusted.any():
-                first, last = points[trusted][[0, -1]]
+            bounds = function.rough(points)
+            heights, errors = bounds.mean(axis=0), rounding_error(bounds)
+            self.cancels |= bool(
+                (spoiled(heights, errors, TRUSTED / 100) & (errors < np.inf)).any()
+            )
+            if (reached := points[_reached(function, points, heights, errors, ends)]).size:
+                first, last = reached[[0, -1]]
                 points = _union(_graded_points(ends, fine=False), np.append(guesses, [first, last]))
                 rows.append(points[(points >= first) & (points <= last)])
         return rows
@@ -168,29 +176,25 @@ def among(points: Array, members: Array) -> Mask:
     return members.take(members.searchsorted(points), mode="clip") == points
 
 
-def _trusted(function: LogDensity, points: Array, sizes: Bounds, may_vanish: bool) -> Mask:
-    """Mark the points at which neither cancellation nor overflow has spoiled the value."""
-    heights, noise = function.rough(points), function.noise(points)
-    finite = np.isfinite(heights)
-    # A value with a larger error is kept only for its size, and must have nine digits.
-    accurate = noise < TRUSTED + 1e-9 * np.abs(heights)
-    if finite.all():
-        return accurate
-    # A value that is not finite is a true zero of the density only at an ordinary size, and
-    # only if a break explains it, or the values on the way to it had not lost seven digits.
-    zero = ((np.abs(points) >= sizes[0]) & (np.abs(points) <= sizes[1])) | (points == 0)
-    if not may_vanish and (good := np.flatnonzero(finite & accurate)).size:
-        losing = noise > 1e-9 * (1 + np.abs(heights))
-        zero[: good[0]] &= not losing[: good[0] + 1].any()
-        zero[good[-1] :] &= not losing[good[-1] :].any()
-    return np.where(finite, accurate, zero)
+def _reached(
+    function: LogDensity, points: Array, heights: Array, errors: Array, ends: Bounds
+) -> Mask:
+    """Mark the runs of points between two ends that hold mass, as far as floats can follow them.
 
-
-def _ordinary_sizes(points: Array) -> Bounds:
-    """Return the sizes from 1e-15 to 1e15, widened to hold the points and a step beyond them."""
-    sizes = np.abs(points[points != 0])
-    least, most = sizes.min(initial=1), sizes.max(initial=1)
-    return min(2.0**-50, least**1.6), max(2.0**50, most**1.6)  # _MANY grows by less than 1.6
+    Where the mass runs on beyond that, at an ordinary distance, mpmath takes over.
+    """
+    trusted = ~spoiled(heights, errors, TRUSTED)
+    origins = [end for end in ends if np.isfinite(end)] or [0.0]
+    log_distances = np.log(np.abs(points[:, None] - origins).min(axis=1) + (points == 0))
+    untried = ~trusted & (np.abs(log_distances) < ORDINARY)
+    while True:
+        levels = np.where(trusted, np.fmax(heights + log_distances, -np.inf), -np.inf)
+        high = levels >= levels.max() - 30  # exp(-30) of the mass may be left to a tail
+        if not (beside := ndimage.binary_dilation(high) & untried).any():
+            runs = np.cumsum(~trusted)
+            return trusted & np.isin(runs, runs[high & trusted])
+        heights[beside], errors, _ = checked(function, points[beside], TRUSTED)
+        trusted[beside], untried[beside] = ~spoiled(heights[beside], errors, TRUSTED), False
 
 
 def _union(first: Array, second: Array) -> Array:

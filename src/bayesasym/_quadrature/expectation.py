@@ -27,6 +27,9 @@ def expectation(g: Integrand, domain: Domain, down_to: Callable[[float], Quadrat
     ``down_to(p)`` is a quadrature that gives probabilities as small as p to full accuracy.
     """
     quadrature = first = down_to(1.0)
+    # The nodes are rounded, which limits the digits if the density is narrow and far from 0.
+    tolerance = TOLERANCE + 100 * np.spacing(abs(first.centre)) / first.spread
+    g.tolerance = tolerance * np.nan_to_num(np.abs(g(first.near_centre()[3:5])).min())
     # Points at distances of every size from the centre and the ends, and around each break of g.
     gaps = (np.abs(g.breaks[:100, None]) + first.spread) * [-1e-12, 1e-12]
     near = np.r_[
@@ -34,7 +37,7 @@ def expectation(g: Integrand, domain: Domain, down_to: Callable[[float], Quadrat
     ]
     probes = np.concatenate(domain.pieces(near))
     highest = np.nan_to_num(np.abs(g(probes))).max()
-    total, size, trouble = _over_panels(g, quadrature, domain)
+    total, size, trouble = _over_panels(g, quadrature, domain, tolerance)
     if not highest < MODERATE * size:
         g.require_integrable(domain.log_density, first)
 
@@ -48,7 +51,7 @@ def expectation(g: Integrand, domain: Domain, down_to: Callable[[float], Quadrat
             raise _out_of_reach(missed[0])
         # Each step doubles the digits, since g may overflow a little farther out than it matters.
         quadrature = down_to(quadrature.floor**2)
-        total, size, trouble = _over_panels(g, quadrature, domain)
+        total, size, trouble = _over_panels(g, quadrature, domain, tolerance)
     raise ApproximationError(
         f"g is infinite, undefined or too rough near theta = {trouble:g}, where the posterior has "
         "mass, so its mean may not exist. Use a quantile or a probability."
@@ -71,7 +74,7 @@ def _neglected(
 
 
 def _over_panels(
-    g: Integrand, quadrature: Quadrature, domain: Domain
+    g: Integrand, quadrature: Quadrature, domain: Domain, tolerance: float
 ) -> tuple[float, float, float]:
     """Return the integrals of g and |g|, and a point where they fail to settle, or else NaN."""
     edges = np.unique(np.concatenate([quadrature.left, quadrature.right, g.cuts(quadrature)]))
@@ -105,7 +108,7 @@ def _over_panels(
         owners=left.size,
         # Each of about a hundred panels has its share of the error.
         tolerance=lambda sizes: np.full_like(
-            sizes, TOLERANCE / 100 * sizes[0, np.isfinite(sizes[0])].sum()
+            sizes, tolerance / 100 * sizes[0, np.isfinite(sizes[0])].sum()
         ),
         most_panels=MOST_PANELS,
     )
@@ -113,7 +116,7 @@ def _over_panels(
     if found.sizes[1].sum() > DOUBT * size:
         raise _out_of_reach(left[found.sizes[1].argmax()])
     # Beside a pole, floats cannot divide the last panels, which may leave a little more.
-    settled = error <= DOUBT * size < np.inf
+    settled = error <= (DOUBT + tolerance) * size < np.inf
     return total, size, np.nan if settled else found.trouble + origins[found.errors[0].argmax()]
 
 
@@ -127,7 +130,9 @@ def _over_tail(g: Integrand, tail: Tail, mass: float, size: float) -> float:
     values, decay = g(points), tail.decays()[0]
     rises = values[:-1] - values[1:]
     # A change this small is rounding, or is what a smooth function does so close to its end.
-    if np.abs(rises).max() * mass <= TOLERANCE * size / 100 and not rises[0] / rises[1] > 4**decay:
+    if np.abs(rises).max() * mass <= TOLERANCE * size / 100 and not rises[0] / rises[1] > np.power(
+        4, decay
+    ):
         return float(mass * values[0])
     rates = np.log(rises[:-1] / rises[1:]) / np.log(4)
     rates[rates == 0] = TINY

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayesasym._quadrature.domain import Domain
 from bayesasym._quadrature.log_density import LogDensity
+from bayesasym._quadrature.precision import checked
 from bayesasym._quadrature.quadrature import Quadrature
 from bayesasym._quadrature.tails import fit_tails
 from bayesasym._symbolic.expressions import adopt, evaluate, theta
@@ -27,6 +28,7 @@ class Integrand:
 
     def __init__(self, g: Function, support: Bounds) -> None:
         self._formula, self.breaks, self._callable = None, np.zeros(0), g
+        self.tolerance = np.inf  # the rounding error that a formula's values may have
         if isinstance(g, sp.Lambda | sp.FunctionClass):
             g = g(theta)
         if isinstance(g, sp.logic.boolalg.BooleanFunction | sp.core.relational.Relational):
@@ -35,6 +37,7 @@ class Integrand:
             self._formula = with_safe_logs(adopt(g, "g", theta), Box(support))
             if self._formula.has(sp.I, sp.DiracDelta):
                 raise ValueError(f"g must be a real function, but is {g}.")
+            self._function = LogDensity(self._formula, support)
             places = singularities(self._formula) | switches(self._formula)
             self.breaks = zeros(places, support).points
 
@@ -54,7 +57,7 @@ class Integrand:
 
     def _evaluate(self, points: Array) -> Array:
         if self._formula is not None:
-            return evaluate(self._formula, theta, points)
+            return checked(self._function, points, self.tolerance).values
         try:
             values = as_floats(self._callable(points.copy()), "g(theta)")
             if values.shape == points.shape:

@@ -1,28 +1,28 @@
 """A log prior plus a log likelihood: its values, their rounding error, and bounds between them."""
 
-from collections.abc import Iterable
 from functools import cached_property, lru_cache, reduce
 from itertools import product
 from math import inf, prod
 
-import mpmath
 import numpy as np
 import sympy as sp
 
 from bayesasym._quadrature.rows import Bins, Neighbours
+from bayesasym._quadrature.sums import row_sums, sum_over_rows
 from bayesasym._symbolic.differences import as_products
 from bayesasym._symbolic.enclosures import enclose
-from bayesasym._symbolic.expressions import BLOCK, columns, derivative, magnitude, numeric, theta, x
+from bayesasym._symbolic.expressions import BLOCK, columns, derivative, numeric, theta, x
 from bayesasym._symbolic.intervals import Enclosure, Interval
 from bayesasym._symbolic.logarithms import Box
-from bayesasym._symbolic.multiprecision import multiprecise
+from bayesasym._symbolic.rounding import bracket, rounding_error
 from bayesasym._symbolic.signs import interior_points
 from bayesasym._symbolic.terms import free_of_theta_at_zero, mean, split, vertex
-from bayesasym._validation import EPS, Array, Bounds
+from bayesasym._validation import Array, Bounds
 
 FEW = 16  # typical observations, which are enough to judge the size of the rounding error
-FINER = 32  # times as many bins if there are covariates, since each must be narrow in every column
-BOUNDS_BLOCK = BLOCK // 4  # bounds keep dozens of tables at once, which must share the cache
+SHORT = 1024  # entries, up to which a longer table costs no more
+LONG = 2**19  # entries, which take a tenth of a second to bound
+FINER = 8  # times as many bins if there are covariates, since each must be narrow in every column
 
 
 @lru_cache(maxsize=256)
@@ -33,9 +33,6 @@ def _weighted_sum(
     totals = sp.symbols(f"total:{len(factors)}", real=True)
     terms = [t * factor for t, factor, use in zip(totals, factors, used, strict=True) if use]
     return sp.Add(log_prior, *terms), (mean, vertex, *totals)
-
-
-_magnitude = lru_cache(maxsize=512)(magnitude)
 
 
 class LogDensity:
@@ -58,14 +55,14 @@ class LogDensity:
     ) -> None:
         if data is None or counts is None or not counts.size:
             log_likelihood, data, counts = sp.S.Zero, np.zeros((1, 1)), np.ones(1)
-        self.support, self._row = support, columns(len(data))
+        self.support, self.row = support, columns(len(data))
         reach = _reach(data)
         with_zeros = {
-            s: column for s, column in zip(self._row, data, strict=True) if not column.all()
+            s: column for s, column in zip(self.row, data, strict=True) if not column.all()
         }
         self.box = Box(support, reach[0], reach[1:])
         self._parts = parts = split(log_likelihood, self.box, tuple(with_zeros))
-        self.varying, self.rest = parts.varying, parts.rest
+        self.statistics, self.rest = parts.statistics, parts.rest
         # With no exposure or no dose an observation may be a constant, whose slope is 0 * inf.
         self._sample, self._constant = (data, counts), np.zeros(counts.size, bool)
         for symbol, column in with_zeros.items():
@@ -76,31 +73,32 @@ class LogDensity:
         self.data, self.counts = data, counts
         self.mean = float(counts @ data[0] / (counts.sum() or 1))
         self._centres = (self.mean, self._vertex())
-        table = numeric(parts.statistics, *self._row, mean, vertex)(*data, *self._centres)
+        table = numeric(parts.statistics, *self.row, mean, vertex)(*data, *self._centres)
         totals = [float((counts * column).sum()) for column in table]
         # With no successes, 0 * log(0) counts as 0.
         used = tuple(map(bool, totals))
-        self.summed, self._symbols = _weighted_sum(log_prior, parts.factors, used)
-        self._values = (*self._centres, *totals)
+        self.summed, symbols = _weighted_sum(log_prior, parts.factors, used)
+        self.constants = dict(zip(symbols, (*self._centres, *totals), strict=True))
         self.terms = 0 if self.rest is sp.S.Zero else counts.size  # what one value costs
+        self.size = float(self._sample[1].sum())
         self._bins: dict[int, Bins] = {}
         self._log_prior, each = log_prior, parts.each if self.terms else sp.S.Zero
         self._products, derived = as_products(each, support[0] >= 0)
-        self._columns, self._table = (*self._row, *derived), data
+        self._columns, self._table = (*self.row, *derived), data
         if derived:
-            more = numeric(tuple(derived.values()), *self._row)(*data)
+            more = numeric(tuple(derived.values()), *self.row)(*data)
             self._table = np.array(np.broadcast_arrays(*data, *more))
 
     def _vertex(self) -> float:
         """Return the least squares estimate from the terms that are quadratic in theta, or 0."""
         if not self._parts.parabola:
             return 0.0
-        table = numeric(self._parts.parabola, *self._row)(*self.data)
+        table = numeric(self._parts.parabola, *self.row)(*self.data)
         slope, curvature = ((self.counts * column).sum() for column in table)
         return float(np.clip(-slope / curvature, *self.support)) if curvature < 0 else 0.0
 
     @np.errstate(all="ignore")
-    def constants(self) -> Array:
+    def free_of_theta(self) -> Array:
         """Return what is dropped from each observation's log density, for being free of theta."""
         data = self._sample[0]
         found = self._each(self._parts.constant, data, 0.0)
@@ -113,57 +111,64 @@ class LogDensity:
         """Evaluate for each observation, with 0 * log(0) as 0."""
         total = np.zeros(data.shape[1])
         for term in sp.Add.make_args(formula):
-            function = numeric(sp.Mul.make_args(term), theta, *self._row, mean, vertex)
+            function = numeric(sp.Mul.make_args(term), theta, *self.row, mean, vertex)
             factors = function(np.float64(point), *data, *self._centres)
             zero = reduce(np.logical_or, (factor == 0 for factor in factors))
             total += np.where(zero, 0, prod(factors))
         return total
 
     def dropped(self) -> float:
-        """Return the sum over the data of the `constants`."""
-        return float(self._sample[1] @ self.constants())
+        """Return the sum over the data of the terms that are `free_of_theta`."""
+        return float(self._sample[1] @ self.free_of_theta())
 
     def __call__(self, points: Array) -> Array:
         """Evaluate at an array of values of theta."""
-        return self._total(self.summed, self.rest, points, self.data, self.counts)
+        return self._total(self.summed, self.rest, points)
 
     def derivative(self, points: Array, order: int = 1) -> Array:
         """Evaluate a derivative, away from any switch."""
         summed, rest = derivative(self.summed, order), derivative(self.rest, order)
-        return self._total(summed, rest, points, self.data, self.counts)
+        return self._total(summed, rest, points)
 
+    def brackets(self, points: Array, data: Array) -> tuple[Array, Array]:
+        """Bound the rounding of `summed` at each point, and of `rest` at each point and datum."""
+        columns = dict(zip(self.row, data, strict=False))
+        summed = bracket(self.summed, self.constants | {theta: points})
+        return summed, bracket(self.rest, columns | {theta: points[:, None]})
+
+    @np.errstate(all="ignore")
     def rough(self, points: Array) -> Array:
-        """Estimate the value at each point from a few typical observations."""
-        few = self.bins(FEW)
-        return self._total(self.summed, self.rest, points, few.first, few.counts)
+        """Bracket the value at each point, with a few observations standing for the others."""
+        few = self.bins(FEW, points.size)
+        if not self.terms:
+            return bracket(self.summed, self.constants | {theta: points})
+        summed, rest = self.brackets(points, few.first)
+        return summed + rest @ few.counts
 
     def noise(self, points: Array) -> Array:
         """Estimate the rounding error of the value at each point."""
-        few = self.bins(FEW)
-        sizes = _magnitude(self.summed), _magnitude(self.rest)
-        return EPS * self._total(*sizes, points, few.first, few.counts)
+        blocks = np.array_split(
+            points.ravel(), points.size * (FEW if self.terms else 1) // BLOCK + 1
+        )
+        return rounding_error(np.hstack(list(map(self.rough, blocks)))).reshape(points.shape)
 
     @np.errstate(all="ignore")
-    def _total(
-        self, summed: sp.Expr, rest: sp.Expr, points: Array, data: Array, counts: Array
-    ) -> Array:
+    def _total(self, summed: sp.Expr, rest: sp.Expr, points: Array) -> Array:
         flat = points.ravel()
-        total = numeric(summed, theta, *self._symbols)(flat, *self._values) + np.zeros(flat.size)
-        if self.terms:
-            table, rows = numeric(rest, theta, *self._row), max(1, BLOCK // counts.size)
-            data = data[: len(self._row)]
-            for i in range(0, flat.size, rows):
-                for j in range(0, counts.size, BLOCK):
-                    block = table(flat[i : i + rows, None], *data[:, j : j + BLOCK])
-                    total[i : i + rows] += _row_sums(block, counts[j : j + BLOCK])
+        total = numeric(summed, theta, *self.constants)(flat, *self.constants.values())
+        total = total + (
+            sum_over_rows(rest, flat, self.data, self.counts) if self.terms else np.zeros(flat.size)
+        )
         return total.reshape(points.shape)
 
     def typical(self) -> Array:
         """Return a few typical observations."""
         return self.data[0, :: self.terms // 8 + 1] if self.terms else np.array([self.mean])
 
-    def bins(self, count: int) -> Bins:
-        """Group the data into about `count` bins."""
+    def bins(self, count: int, points: int) -> Bins:
+        """Group the data into about `count` bins, or as many as suit a table of so many points."""
+        least, most = (2 ** (size // (points + 1)).bit_length() for size in (SHORT, LONG))
+        count = max(min(count, most), least, FEW)
         if self.terms <= count:
             return Bins(self._table, self._table, self._table, self.counts)
         if count not in self._bins:
@@ -176,14 +181,14 @@ class LogDensity:
 
     def enclose(self, left: Array, right: Array, bins: int) -> Enclosure:
         """Bound the function and two derivatives on each interval. More bins give closer bounds."""
-        box = {s: Interval(v, v) for s, v in zip(self._symbols, self._values, strict=True)}
+        box = {s: Interval(v, v) for s, v in self.constants.items()}
         box[theta] = Interval(left, right)
         found = enclose(self.summed, box)
         if not self.terms:
             return found
-        groups = self.bins(bins * FINER if len(self.data) > 1 else bins)
+        groups = self.bins(bins * FINER if len(self.data) > 1 else bins, left.size)
         found = found.plus(self._enclose_sum(self.rest, box, left, right, groups))
-        if len(self._columns) == len(self._row):
+        if len(self._columns) == len(self.row):
             return found
         products = self._enclose_sum(self._products, box, left, right, groups)
         upper = (enclose(self._log_prior, box).value + products.value).upper
@@ -193,41 +198,16 @@ class LogDensity:
         self, term: sp.Expr, box: dict[sp.Symbol, Interval], left: Array, right: Array, bins: Bins
     ) -> Enclosure:
         least, greatest, _, counts = bins
-        sums, rows = np.zeros((6, left.size)), max(1, BOUNDS_BLOCK // counts.size)
-        for i, j in product(range(0, left.size, rows), range(0, counts.size, BOUNDS_BLOCK)):
-            some, block = slice(i, i + rows), slice(j, j + BOUNDS_BLOCK)
+        sums, rows = np.zeros((6, left.size)), max(1, BLOCK // counts.size)
+        for i, j in product(range(0, left.size, rows), range(0, counts.size, BLOCK)):
+            some, block = slice(i, i + rows), slice(j, j + BLOCK)
             ranges = map(Interval, least[:, block], greatest[:, block])
             known = box | dict(zip(self._columns, ranges, strict=True))
             points = Interval(left[some, None], right[some, None])
             found = enclose(term, known | {theta: points})
             for row, end in enumerate(e for bounds in found for e in (bounds.lower, bounds.upper)):
-                sums[row, some] += _row_sums(end, counts[block])
+                sums[row, some] += row_sums(end, counts[block])
         return Enclosure(*map(Interval, sums[::2], sums[1::2]))
-
-    def precisely(
-        self, points: Iterable[float | mpmath.mpf], digits: int, relative: bool = False
-    ) -> Array:
-        """Evaluate with mpmath, at points that may lie beyond the range of floats.
-
-        If `relative` is set, the first value is subtracted from the others before they are rounded.
-        """
-        with mpmath.workdps(digits):
-            centres, counts = list(map(mpmath.mpf, self._centres)), self.counts.tolist()
-            sample = [list(map(mpmath.mpf, row)) for row in self.data.T.tolist()]
-            statistics = multiprecise(self._parts.statistics, *self._row, mean, vertex)
-            table = zip(*(statistics(*row, *centres) for row in sample), strict=True)
-            totals = [mpmath.fdot(counts, column) for column in table]
-            totals = totals or [0] * len(self._parts.statistics)  # if no observation is left
-            summed = multiprecise(self.summed, theta, *self._symbols)
-            rest = multiprecise(self.rest, theta, *self._row)
-            found = [
-                summed(t, *centres, *totals)
-                + mpmath.fdot(counts, [rest(t, *row) for row in sample[: self.terms]])
-                for t in map(mpmath.mpf, points)
-            ]
-            if relative:
-                found[1:] = [value - found[0] for value in found[1:]]
-        return np.array([float(v.real) if not v.imag else np.nan for v in found])
 
 
 def _reach(data: Array) -> tuple[Bounds, ...]:
@@ -237,11 +217,3 @@ def _reach(data: Array) -> tuple[Bounds, ...]:
         (0 if least >= 0 else -inf, 0 if least < 0 and most <= 0 else 1 if most <= 1 else inf)
         for least, most in ends
     )
-
-
-def _row_sums(table: Array | float, counts: Array) -> Array:
-    """Sum over the data a table that may be constant along either axis."""
-    table = np.asarray(table, float)
-    if table.shape[-1:] == counts.shape:
-        return table @ counts
-    return table.ravel() * counts.sum()

@@ -5,10 +5,11 @@ import math
 import numpy as np
 from scipy import optimize
 
-from bayesasym._quadrature.domain import Domain, divisible, finest
+from bayesasym._quadrature.domain import Domain, among, divisible, finest
+from bayesasym._quadrature.precision import TRUSTED, checked
 from bayesasym._quadrature.search import SHARP, Cells, refine
 from bayesasym._validation import Array, Bounds, Mask
-from bayesasym.errors import ApproximationError, NoExpansionError, NotIdentifiedError
+from bayesasym.errors import ApproximationError, NotIdentifiedError
 
 TIE = 1e-9  # maxima whose logs differ by less than this, or by rounding, are equally high
 MOST_POLES = 1000  # singular points that are tested; the search itself closes in on any others
@@ -43,12 +44,19 @@ def poles(domain: Domain, cells: Cells) -> Array:
         return suspects
     # The function rises towards a pole by equal amounts as the distance shrinks by equal factors.
     nearest = np.abs(np.append(cells.left, cells.right) - suspects[:, None]).min(axis=1)
+    nearest *= among(suspects, domain.ends)  # where the cells stop at the reach of floats
     steps = np.maximum(nearest, finest(suspects))[:, None, None] * [[-1], [1]] * [1, 16, 256]
     points = suspects[:, None, None] + steps
-    inner, outer = np.moveaxis(-np.diff(function(points)), -1, 0)
+    heights, errors, _ = checked(function, points, TRUSTED)
+    inner, outer = np.moveaxis(-np.diff(heights), -1, 0)
     inside = (points[..., 2] > domain.support[0]) & (points[..., 2] < domain.support[1])
-    rising = (inner > TIE + 16 * function.noise(points[..., 0])) & (inner > outer / 2) & (outer > 0)
+    rising = (inner > TIE + 16 * errors[..., 0]) & (inner > outer / 2) & (outer > 0)
     return suspects[(inside & rising).any(axis=1)]
+
+
+def _margins(heights: Array, errors: Array) -> Array:
+    """Return a generous bound on the rounding error of each height."""
+    return np.where(heights > -np.inf, 8 * errors, 0)
 
 
 class _Search:
@@ -67,18 +75,13 @@ class _Search:
                 "If the model is periodic, restrict its parameter space to one period."
             )
 
-    def _margins(self, points: Array, heights: Array) -> Array:
-        """Return a generous bound on the rounding error of each height."""
-        noise = self.function.noise(points)
-        return np.where((heights > -np.inf) & (noise < np.inf), 8 * noise, 0)
-
     def _priority(self, cells: Cells) -> Array:
         heights = np.array([cells.at_left, cells.at_right])
-        margins = self._margins(np.array([cells.left, cells.right]), heights)
+        margins = _margins(heights, np.array([cells.left_error, cells.right_error]))
         best = (heights - margins).argmax()
-        self.tie = TIE + 2 * margins.flat[best]
+        self.top, self.tie = heights.flat[best], TIE + 2 * margins.flat[best]
         reach = cells.upper + margins.min(axis=0)
-        self.contenders = (reach >= heights.flat[best] - self.tie) & (cells.upper > -np.inf)
+        self.contenders = (reach >= self.top - self.tie) & (cells.upper > -np.inf)
         self.noisy = margins.min(axis=0) > 100 * self.tie  # and so not worth dividing
 
         excess = cells.excess()
@@ -94,8 +97,9 @@ class _Search:
         cells = self.cells.select(self.contenders)
         roots = self._stationary_points(self.cells.select(self.contenders & ~self.noisy))
         points = np.concatenate([roots, cells.left, cells.right])
-        heights = np.concatenate([self.function(roots), cells.at_left, cells.at_right])
-        margins = self._margins(points, heights)
+        at_roots, errors, _ = checked(self.function, roots, TRUSTED)
+        heights = np.concatenate([at_roots, cells.at_left, cells.at_right])
+        margins = _margins(heights, np.concatenate([errors, cells.left_error, cells.right_error]))
         self.floor = np.nanmax(heights - margins) - self.tie
         winners = np.flatnonzero(heights + margins >= self.floor)
         winners = winners[np.argsort(points[winners])]
@@ -104,8 +108,8 @@ class _Search:
             left, right = points[winners[:-1]], points[winners[1:]]
             # Look off the centre, which between twin peaks may be a singular point.
             between = left + 0.41 * (right - left)
-            level = self.function(between)
-            level += self._margins(between, level) + self.tie
+            level, errors, _ = checked(self.function, between, TRUSTED)
+            level += _margins(level, errors) + self.tie
             dips = divisible(left, right) & ~(level >= self.floor)
             # No cell covers a singular point, so the two sides of a 0/0 are one top.
             last = self.cells.right.searchsorted(left)
@@ -126,8 +130,10 @@ class _Search:
         # Bounds that rest on samples give no sign for the curvature, but they do give its size.
         scale = width / np.sqrt(np.where(cells.roughness > 0, np.minimum(cells.roughness, 1), 1))
         before, after = self._slope(np.array([left, right]), scale)
-        turning = np.flatnonzero((before > 0) & (after <= 0))
-        turning = turning[np.argsort(-cells.upper[turning])[:MOST_PEAKS]]
+        # The tangents limit the height, which rules out the turns of a slope that is all rounding.
+        reach = cells.highest() + (before - after) * width + self.tie
+        turning = np.flatnonzero((before > 0) & (after <= 0) & (reach >= self.top))
+        turning = turning[np.argsort(-cells.highest()[turning])[:MOST_PEAKS]]
 
         def root(i: int) -> float:
             known = {left[i]: before[i], right[i]: after[i]}  # a second sum may round otherwise
@@ -142,10 +148,7 @@ class _Search:
 
     def _slope(self, points: Array, scale: Array) -> Array:
         """Return the derivative or, where its formula fails or is unknown, a central difference."""
-        try:
-            slopes = self.function.derivative(points)
-        except NoExpansionError:
-            slopes = points * np.nan
+        slopes = self.function.derivative(points)
         if not (failed := np.isnan(slopes)).any():
             return slopes
         step = 1e-5 * scale  # near the cube root of rounding

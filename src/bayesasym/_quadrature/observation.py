@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 import sympy as sp
+from numpy.polynomial import chebyshev
 
 from bayesasym._quadrature.domain import Integers
 from bayesasym._quadrature.gauss import Intervals, integrate_many
@@ -19,8 +20,10 @@ from bayesasym._quadrature.rays import (
     ray_lengths,
     y,
 )
-from bayesasym._symbolic.expressions import evaluate, magnitude, numeric, theta, x
-from bayesasym._validation import EPS, TINY, Array
+from bayesasym._symbolic.expressions import evaluate, numeric, theta, x
+from bayesasym._symbolic.rounding import bracket, rounding_error
+from bayesasym._symbolic.switches import singularities, zeros
+from bayesasym._validation import TINY, Array
 
 # The products whose means are taken, as powers of the log density's first three derivatives.
 POWERS = np.array(
@@ -32,6 +35,8 @@ ACCURACY = 1e-6  # moments that are less sure than this are of no use
 UNDERESTIMATE = 1e3  # the factor by which a quadrature may understate its own error
 MOST_PANELS = 40  # the first panels fit the peaks, so a ray that needs more is following noise
 MOST_CUTS = 1000  # a peak takes about a hundred, but rounding error makes peaks without end
+RADIUS = 0.2  # about a 0/0; the parameter of a shape has no units, and its law changes slowly
+MOST_LIMITS = 16  # singular points that are tried, of a periodic formula's endless list
 DEPTH = 300  # a moment that still grows where the log density is this low is taken to be infinite
 # The first values of y are few, since the log density points to a peak from far away.
 _STEPS = 2.0 ** np.array([0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 30, 40])
@@ -47,7 +52,29 @@ def score_moments(
     Each of the three has a row for each product, and a column for each theta. A ray is followed
     as far as |y| = `reach`.
     """
+    found = _integrate(log_density, sample_space, points, reach)
+    singular = frozenset(f for f in singularities(derivatives(log_density)[0]) if not f.has(x))
+    # Near a 0/0 the derivatives are lost in rounding, though their moments are smooth.
+    for centre in zeros(singular, (-np.inf, np.inf)).points[:MOST_LIMITS].tolist():
+        near = np.abs(points - centre) < RADIUS / 20
+        if near.any() and (series := _across(log_density, sample_space, centre)) is not None:
+            found[..., near] = chebyshev.chebval((points[near] - centre) / RADIUS, series)
+    return found
 
+
+@lru_cache(maxsize=64)
+def _across(log_density: sp.Expr, sample_space: sp.Set, centre: float) -> Array | None:
+    """Return a Chebyshev series for the moments about a point, unless they are singular there."""
+    nodes = chebyshev.chebpts1(24)  # an even number, so that none is at the centre
+    found = _integrate(log_density, sample_space, centre + RADIUS * nodes, np.inf)
+    series = np.linalg.solve(chebyshev.chebvander(nodes, 23), found.reshape(-1, 24).T)
+    series = series.reshape(24, *found.shape[:2])
+    series[1:, 1:] = 0  # the moduli and the errors need only their average size
+    smooth = np.abs(series[-2:, 0]) < ACCURACY / 100 * natural_sizes(found[1]).min(axis=1)
+    return series if smooth.all() else None
+
+
+def _integrate(log_density: sp.Expr, sample_space: sp.Set, points: Array, reach: float) -> Array:
     def search(points: Array, grid: Array) -> Array:
         grid = grid[np.abs(grid) <= reach]
         parts = [_over_piece(log_density, piece, points, grid) for piece in pieces(sample_space)]
@@ -116,10 +143,11 @@ def _along_ray(
     remote = np.zeros(points.size)
 
     def log_weight(logs: Array, owner: Integers) -> Array:
-        height, size = _log_weight(formulas[0])(points[owner], logs)
+        bounds = bracket(formulas[0] + y, {theta: points[owner], y: logs})
         # Far out a log density may be all rounding error, as in a difference of log gammas.
         # Keep a weight that has two digits, or whose logarithm has six.
-        return np.where(EPS * size < 1e-2 - ACCURACY * height, height + 0 * logs, -np.inf)
+        height = bounds.mean(axis=0)
+        return np.where(rounding_error(bounds) < 1e-2 - ACCURACY * height, height, -np.inf)
 
     def integrands(logs: Array, owner: Integers) -> Array:
         heights = log_weight(logs, owner[:, None])
@@ -142,12 +170,6 @@ def _along_ray(
     )
     found.errors[SQUARED_SECOND] += remote
     return np.array(found[:3])
-
-
-@lru_cache(maxsize=256)
-def _log_weight(log_density: sp.Expr) -> Callable[[Array, Array], tuple[Array, Array]]:
-    """Compile the log density of y, and the size of its terms."""
-    return numeric((log_density + y, magnitude(log_density + y)), theta, y)
 
 
 def _first_panels(log_weight: Callable[[Array, Integers], Array], grid: Array) -> Intervals:

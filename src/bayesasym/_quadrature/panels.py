@@ -6,6 +6,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from bayesasym._quadrature.domain import Domain
+from bayesasym._quadrature.precision import TRUSTED, checked, spoiled
 from bayesasym._validation import EPS, Array, Mask
 from bayesasym.errors import ApproximationError
 
@@ -18,7 +19,7 @@ INTEGRALS = INTEGRATE.sum(axis=1)
 WEIGHTS = TO_COEFFICIENTS @ INTEGRALS
 FALL = 6.0  # the fall in the log density that one panel's polynomial follows to full accuracy
 FEW_TERMS = 24  # with fewer terms than this, a new value costs less than interpolating old ones
-MOST_MENDED = 5000  # terms that mpmath may evaluate in place of NaNs, in under a second
+PRECISE = 1e-11  # the rounding that is left in a panel for which mpmath is called
 
 
 class Panels(NamedTuple):
@@ -46,21 +47,18 @@ def evaluate(domain: Domain, left: Array, right: Array, precise: bool = False) -
     nodes[:, 0], nodes[:, -1] = domain.inner(left, right)
     heights = function(nodes)
     noise = function.noise(nodes[np.arange(left.size), heights.argmax(axis=1)])
-    if precise:
-        digits = 20 + int(np.log10(1 + np.fmax.reduce(noise) / EPS))
-        heights = function.precisely(nodes.ravel().tolist(), digits).reshape(nodes.shape)
-        noise = EPS * np.abs(heights.max(axis=1))
-    if 0 < (spoiled := ~(heights < np.inf)).sum() * max(function.terms, 1) < MOST_MENDED:
-        heights[spoiled] = function.precisely(nodes[spoiled].tolist(), 40)
+    top = heights.max(axis=1)
+    if (again := precise | spoiled(top, noise, TRUSTED) | ~np.isfinite(top)).any():
+        heights[again], errors, _ = checked(function, nodes[again], PRECISE if precise else TRUSTED)
+        weights = np.exp(heights[again] - heights[again].max(axis=1, keepdims=True))
+        noise[again] = np.fmax.reduce(errors * weights, axis=1, initial=0)
     if not (heights < np.inf).all():
         raise ApproximationError(
             f"The log density is not a number at theta = {nodes[~(heights < np.inf)][0]:g}, "
             "where the posterior may have mass. Check the parameter space, and look for a "
             "step that overflows."
         )
-    noise[~(noise < np.inf)] = 0
-    # A thousand times the rounding of the result means that three digits have cancelled.
-    cancels = noise > 1e3 * EPS * (1 + np.abs(heights.max(axis=1)))
+    cancels = spoiled(heights.max(axis=1), noise, PRECISE) & (not precise)
     # Rounding moves the nodes of a narrow panel. If that matters, interpolate where they are.
     actual = (nodes - left[:, None]) * (2 / (right - left))[:, None] - 1
     fall = np.ptp(heights, axis=1)

@@ -12,6 +12,7 @@ from bayesasym._quadrature import panels as chebyshev
 from bayesasym._quadrature.coverage import Coverage
 from bayesasym._quadrature.domain import Domain, Integers, divisible
 from bayesasym._quadrature.panels import DEGREE, Panels
+from bayesasym._quadrature.precision import MOST_TERMS
 from bayesasym._quadrature.tails import DOUBT
 from bayesasym._validation import EPS, Array, Mask
 from bayesasym.errors import ApproximationError
@@ -23,7 +24,6 @@ LAST_FLOOR = 1e-290  # below this, ten digits would underflow
 UNDERFLOW = 1e-305  # nothing smaller keeps its digits
 MOST_ROUNDING = 2e-3  # of the log density, reached at about 1e13 coin tosses
 MOST_PANELS = 60_000  # a dozen megabytes of values, and far more than a smooth density needs
-MOST_PRECISE_TERMS = 50_000  # a few seconds of mpmath
 
 
 class Quadrature:
@@ -121,10 +121,10 @@ class Quadrature:
     def _cancelling(self, panels: Panels, mass: Array, leverage: Array) -> Mask:
         """Mark the panels on which terms that cancel spoil the mass or the variance."""
         weight = mass * np.maximum(1, leverage / (mass @ leverage))
-        # The estimate of rounding is some ten times too high, and the errors partly average out.
-        spoiled = panels.cancels & (panels.noise * weight > 1e-9)
-        terms = spoiled.sum() * (DEGREE + 1) * self._domain.log_density.terms
-        return spoiled & (terms < MOST_PRECISE_TERMS)
+        # The bound on rounding is some ten times too high, and the errors mostly average out.
+        spoiled = panels.cancels & (panels.noise * weight > 1e-8)
+        terms = spoiled.sum() * (DEGREE + 1) * (self._domain.log_density.terms + 1)
+        return spoiled & (terms < MOST_TERMS or panels.noise @ mass > MOST_ROUNDING)
 
     def near_centre(self) -> Array:
         """Return points about the centre, from which to seek the peak of a similar function."""
@@ -196,6 +196,14 @@ class Quadrature:
                 return np.nan
         self.coverage.check(power, size + self.log_mass)
         return float(total)
+
+    @np.errstate(all="ignore")
+    def entropy(self) -> float:
+        """Return minus the mean of the log density, which is not finite if a tail is too heavy."""
+        total = self.nodes()[1] @ (self._panels.heights.ravel() - self.log_mass).clip(-1e3)
+        for tail, mass in zip(self.tails, self.in_tails.tolist(), strict=True):
+            total += mass and mass * (tail.mean_height() - self.log_mass)
+        return -float(total)
 
 
 def _running_sum(values: Array) -> Array:

@@ -16,8 +16,9 @@ from scipy import interpolate
 from sympy.codegen.cfunctions import log1p
 
 from bayesasym._floats import LARGEST
-from bayesasym._quadrature.domain import TRUSTED
+from bayesasym._quadrature.domain import ORDINARY
 from bayesasym._quadrature.log_density import LogDensity
+from bayesasym._quadrature.precision import TRUSTED, checked, differences
 from bayesasym._symbolic.expressions import theta
 from bayesasym._validation import Array
 from bayesasym.errors import ApproximationError, ImproperPosteriorError
@@ -25,6 +26,7 @@ from bayesasym.errors import ApproximationError, ImproperPosteriorError
 FLAT = 1e-8  # a fall this small may be rounding, as may 1e-14 of the level, which is about s
 DOUBT = 1e-7  # the most that an extrapolation may leave uncertain, as a share of the whole
 LOG_LEAST = -700  # the log of nearly the least float
+STEEP = 200  # a rate of decay at which every moment that can be asked for exists
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 
 
@@ -56,7 +58,7 @@ class Tail:
         """The log of the tail's integral."""
         return self.log_moment(0)[0]
 
-    def log_moment(self, power: int) -> tuple[float, float]:
+    def log_moment(self, power: float) -> tuple[float, float]:
         """Return the log integral of (theta / start)^power, and the log of its uncertainty."""
         first, second = (decay - power for decay in self.decays())
         if not min(first, second) > self.resolution():
@@ -66,6 +68,16 @@ class Tail:
         if self.steps.size > 3:
             last = np.logaddexp(last, self._log_curved_part(np.zeros(1), power)[0])
         return float(self.base + last), float(self.base + doubt)
+
+    def mean_height(self) -> float:
+        """Return the mean of the log density of theta, as a derivative of log(integral of f^t)."""
+        side, origin = (1, 0.0) if np.isinf(self.end) else (-1, self.end)
+        step = 1e-5 * min(self.decays()[0], 1)  # near the cube root of rounding
+        above, below = (
+            replace(self, base=0.0, levels=(1 + t) * self.levels).log_moment(-side * t)[0]
+            for t in (step, -step)
+        )
+        return self.base - float(np.log(abs(self.start - origin))) + (above - below) / (2 * step)
 
     def position(self) -> float:
         """Return the mean of a tail at a finite end, and otherwise the start."""
@@ -90,7 +102,7 @@ class Tail:
         ratio[within] = np.exp(beyond - (self.log_mass - self.base))
         return ratio
 
-    def _log_curved_part(self, firsts: Array, power: int) -> Array:
+    def _log_curved_part(self, firsts: Array, power: float) -> Array:
         """Integrate a spline through the levels, from each of `firsts` to the third last step."""
         curve = interpolate.make_interp_spline(self.steps, self.levels, min(7, self.steps.size - 1))
         edges = np.maximum(self.steps[:-2], np.minimum(firsts, self.steps[-3])[:, None])
@@ -106,12 +118,17 @@ def fit_tails(log_density: LogDensity, starts: Array, ends: Array, log_total: fl
     Raises `ImproperPosteriorError` if one has an infinite integral.
     """
     origins = np.where(np.isfinite(ends), ends, 0)[:, None]
-    # Beside a non-zero end we use the few floats that are nearer still. Towards 0 or infinity
-    # the next step might overflow, so we step back instead.
-    ratios = np.where(ends == 0, 16, 1 / 16)[:, None]
+    # Beside a non-zero end we use the few floats that are nearer still, if they are accurate.
+    # Towards 0 or infinity the next step might overflow, so we step back instead.
+    noisy = ~(log_density.noise(ends + (starts - ends) / 256) < TRUSTED)
+    nearer = (ends != 0) & ~(noisy & (np.abs(starts / ends - 1) < 1e-3))
+    # The steps are short if rounding has stopped the search not far from the mass.
+    factors = np.where(np.abs(np.log(np.abs(starts - origins[:, 0]))) < ORDINARY, 2.0, 16.0)
+    ratios = np.where(nearer, 1 / factors, factors)[:, None]
     points = origins + (starts[:, None] - origins) * ratios ** np.arange(3)
     log_distances = np.log(np.abs(points - origins))
-    levels, noise = log_density(points) + log_distances, log_density.noise(starts)
+    heights, errors, failed = checked(log_density, points, TRUSTED)
+    levels, noise = heights + log_distances, errors[:, 0]
     steps = (log_distances - log_distances[:, :1]) * np.where(np.isfinite(ends), -1, 1)[:, None]
     bases = levels[:, 0].copy()
     inwards = steps[:, 1] < 0  # the same line is then carried outwards
@@ -125,11 +142,15 @@ def fit_tails(log_density: LogDensity, starts: Array, ends: Array, log_total: fl
                 raise _out_of_reach(ends[i])
             continue
         tail = Tail(float(starts[i]), float(ends[i]), base, steps[i], levels[i] - base)
+        if base < log_total + LOG_LEAST and tail.decays()[0] > STEEP:
+            continue
         by_floats = True
         # An end with many digits, such as pi, is rounded, and mpmath would pass the true one.
         exact = np.frexp(origins[i, 0])[0] * 2**32 % 1 == 0
-        if exact and _in_doubt(tail, noise[i], log_total):
-            tail = _follow(log_density, tail, cancels=not noise[i] < FLAT / 100)
+        # Where it is cheap, mpmath is called well before the doubt would mean a refusal.
+        allowed = DOUBT / 1e4 if log_density.terms < 1000 else 10 * DOUBT
+        if exact and _in_doubt(tail, noise[i], log_total + np.log(allowed)):
+            tail = _follow(log_density, tail, cancels=failed[i, 0] or not noise[i] < FLAT / 100)
             by_floats = tail.steps.size == 3 and tail.levels[1] < 0  # the fall itself overflowed
         if by_floats and base < log_total + LOG_LEAST and not noise[i] < TRUSTED:
             continue  # rounding hides the rate, where the density is far below the least float
@@ -138,7 +159,7 @@ def fit_tails(log_density: LogDensity, starts: Array, ends: Array, log_total: fl
     return tails
 
 
-def _in_doubt(tail: Tail, noise: float, log_total: float) -> bool:
+def _in_doubt(tail: Tail, noise: float, log_allowed: float) -> bool:
     """Say whether a straight line leaves the mass, or the existence of a moment, uncertain."""
     first, second = tail.decays()
     error = abs(second - first) + noise
@@ -148,8 +169,7 @@ def _in_doubt(tail: Tail, noise: float, log_total: float) -> bool:
     # Beyond a rate of 2 both moments exist; the margin is for a rate that is still drifting.
     if min(first, second) < (3 if np.isinf(tail.end) else 0.5) + 4 * noise:
         return True
-    # mpmath is called well before the doubt would mean a refusal, to keep eleven digits.
-    return tail.log_mass + np.log(error / first) > log_total + np.log(DOUBT / 1e4)
+    return tail.log_mass + np.log(error / first) > log_allowed
 
 
 def _follow(log_density: LogDensity, tail: Tail, cancels: bool) -> Tail:
@@ -160,7 +180,7 @@ def _follow(log_density: LogDensity, tail: Tail, cancels: bool) -> Tail:
     if origin:
         log_density = _shifted(log_density, origin)
         # The shift changes what cancels, so compare two precisions.
-        rough, fine = (_heights(log_density, [start / 1e90], digits) for digits in (40, 200))
+        rough, fine = (differences(log_density, [start / 1e90], digits) for digits in (40, 200))
         cancels = not np.allclose(rough, fine)
     # The digits must reach from the largest term, which may be a square, down to the rate.
     first = abs(np.log(abs(start))) + np.log10(1 + abs(tail.base))
@@ -170,7 +190,7 @@ def _follow(log_density: LogDensity, tail: Tail, cancels: bool) -> Tail:
         digits = 40 + cancels * int(first + some[-1])
         with mpmath.workdps(digits):
             points = [start * mpmath.exp(side * step) for step in [0, *some.tolist()]]
-        heights = _heights(log_density, points, digits)
+        heights = differences(log_density, points, digits)
         base, found = heights[0] + np.log(abs(start)), heights[1:] + side * some
         if not np.isfinite(found).all():
             break
@@ -180,14 +200,6 @@ def _follow(log_density: LogDensity, tail: Tail, cancels: bool) -> Tail:
         if abs(later - earlier) < tail.resolution() / 10 or found[-1] + 2 * some[-1] < LOG_LEAST:
             break
     return tail
-
-
-def _heights(log_density: LogDensity, points: list[mpmath.mpf], digits: int) -> Array:
-    """Return the first height and the others less it, or NaN if a divisor cancels to zero."""
-    try:
-        return log_density.precisely(points, digits, relative=True)
-    except ZeroDivisionError:
-        return np.full(len(points), np.nan)
 
 
 def _shifted(log_density: LogDensity, origin: float) -> LogDensity:

@@ -44,8 +44,9 @@ def trigamma(u: Enclosure) -> Enclosure:
 
 
 def _non_negative(u: Interval) -> Interval:
-    """Keep the part of an interval where a logarithm or a root is defined."""
-    return Interval(np.maximum(u.lower, 0.0), np.maximum(u.upper, 0.0))
+    """Keep the part of an interval where a logarithm or a root is defined, or NaN if none is."""
+    least = np.where(u.upper < 0, np.nan, 0.0)
+    return Interval(np.maximum(u.lower, least), np.maximum(u.upper, least))
 
 
 def _exp(u: Enclosure) -> Enclosure:
@@ -68,7 +69,8 @@ def _log(u: Enclosure) -> Enclosure:
 
 
 def _log1p(u: Enclosure) -> Enclosure:
-    lower, upper = (np.log1p(np.maximum(end, -1.0)) for end in (u.value.lower, u.value.upper))
+    upper = np.log1p(u.value.upper)
+    lower = np.minimum(np.log1p(np.maximum(u.value.lower, -1.0)), upper)
     return _log(u._replace(value=u.value + ONE))._replace(value=Interval(lower, upper))
 
 
@@ -76,10 +78,7 @@ def power(exponent: float, u: Enclosure) -> Enclosure:
     """Enclose u to a constant power."""
     if exponent == 2:
         return u.chain(u.value.squared(), u.value.scaled(2.0), constant(2.0).value)
-    base = u.value
-    if not exponent.is_integer():
-        undefined = np.where(base.upper < 0, np.nan, 0.0)
-        base = _non_negative(base) + Interval(undefined, undefined)
+    base = u.value if exponent.is_integer() else _non_negative(u.value)
     # These are the two sides of 0 if the base changes sign, and otherwise its ends again.
     ends = [np.asarray(base.lower), np.asarray(base.upper)]
     ends += [np.clip(side * np.finfo(float).smallest_subnormal, *ends) for side in (-1, 1)]
@@ -118,7 +117,7 @@ def _log_sum(a: Enclosure, b: Enclosure) -> Enclosure:
     share = Interval(special.expit(gap.lower), special.expit(gap.upper))
     other = Interval(special.expit(-gap.upper), special.expit(-gap.lower))
     value = Interval(
-        np.logaddexp(a.value.lower, b.value.lower), np.logaddexp(a.value.upper, b.value.upper)
+        log_sum._imp_(a.value.lower, b.value.lower), log_sum._imp_(a.value.upper, b.value.upper)
     )
     variance = share * other * (a.slope - b.slope).squared()
     mean_curvature = share * a.curvature + other * b.curvature

@@ -7,29 +7,31 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
-from sympy.codegen.cfunctions import log1p
 from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import BooleanFunction
 
-from bayesasym._symbolic.special import log_abs_difference
 from bayesasym._symbolic.special_calls import with_numerical_forms
-from bayesasym._validation import TINY, Array
-from bayesasym.errors import NoExpansionError
+from bayesasym._validation import Array
 
 theta = sp.Symbol("theta", real=True)
 x = sp.Symbol("x", real=True)
 n = sp.Symbol("n", positive=True)
 _argument = sp.Symbol("argument", real=True)
 Ends: TypeAlias = Sequence[float] | sp.Interval  # a range as a reader may give it
-BLOCK = 2**15  # entries of a theta-by-data table that stay in the processor's cache
+BLOCK = 2**13  # entries of a theta-by-data table; larger ones cost page faults and BLAS's threads
 STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)  # constant between their jumps
 
 # lambdify joins conditions by stacking them, which fails if one is in x and another in theta.
-_LOGIC = {
+_OWN_FORMS: dict[str, Any] = {
     name: SimpleNamespace(reduce=partial(reduce, getattr(np, name)))
     for name in ("logical_and", "logical_or")
 }
+# It writes a condition on a Piecewise as a choice between floats, which NumPy will not select by.
+_OWN_FORMS["select"] = lambda tests, *cases, **rest: np.select(
+    list(map(np.bool_, tests)), *cases, **rest
+)
+_OWN_FORMS |= {"log1p": np.log1p, "expm1": np.expm1}  # five times as fast as SciPy's
 
 
 @lru_cache(maxsize=64)
@@ -78,6 +80,8 @@ def _as_condition(part: sp.Basic) -> sp.Basic:
         return ExprCondPair(part.expr, _is_set(part.cond))
     if isinstance(part, BooleanFunction):
         return part.func(*map(_is_set, part.args))
+    if isinstance(part, sp.Eq | sp.Ne) and part.has(sp.true, sp.false):
+        return part.func(*(int(bool(u)) if u in (sp.true, sp.false) else u for u in part.args))
     if isinstance(part, sp.Contains) and part.args[1] == sp.Integers:
         return sp.Eq(sp.floor(part.args[0]), part.args[0])
     if isinstance(part, sp.KroneckerDelta):
@@ -119,9 +123,9 @@ def numeric(expression: Any, *symbols: sp.Symbol) -> Callable[..., Any]:
     # lambdify prints 15 digits of a float, and NumPy takes no integer past 64 bits.
     awkward = [a for a in formulas.atoms(sp.Number) if a.is_Float or (a.is_Integer and a**2 > 1e36)]
     formulas = formulas.xreplace({a: sp.Float(a, 17) for a in awkward})
-    formulas = with_numerical_forms(formulas)
+    formulas = with_numerical_forms(formulas.xreplace({sp.zoo: sp.nan}))
     body = list(formulas) if several else formulas[0]
-    return sp.lambdify(symbols, body, [_LOGIC, "scipy", "numpy"], cse=True, docstring_limit=0)
+    return sp.lambdify(symbols, body, [_OWN_FORMS, "scipy", "numpy"], cse=True, docstring_limit=0)
 
 
 def evaluate(expression: sp.Expr, symbol: sp.Symbol, values: Any) -> Array:
@@ -134,13 +138,12 @@ def evaluate(expression: sp.Expr, symbol: sp.Symbol, values: Any) -> Array:
 @lru_cache(maxsize=256)
 def derivative(formula: sp.Expr, order: int) -> sp.Expr:
     """Differentiate in theta, away from any corners."""
+    if order > 1:  # each derivative may bring in a step of its own
+        return derivative(derivative(formula, order - 1), 1)
     # SymPy would differentiate Abs as a function of a complex number, and a step into a delta.
-    formula = formula.replace(sp.Abs, lambda u: sp.Piecewise((-u, u < 0), (u, True)))
+    formula = formula.replace(sp.Abs, lambda u: u * sp.sign(u, evaluate=False))
     steps = {step: sp.Dummy(real=True) for step in formula.atoms(*STEPS) if step.has(theta)}
     found = formula.xreplace(steps).diff(theta, order)
-    found = found.replace(sp.DiracDelta, lambda *_: sp.S.Zero)  # from Max and Min
-    # A first derivative may bring in a step of its own.
-    found = found.xreplace({d: 0 for d in found.atoms(sp.Derivative) if isinstance(d.expr, STEPS)})
     return _known(found).xreplace({held: step for step, held in steps.items()})
 
 
@@ -153,50 +156,5 @@ def partial_derivative(call: sp.Function, position: int) -> sp.Expr:
 
 
 def _known(found: sp.Expr) -> sp.Expr:
-    if found.has(sp.Derivative, sp.meijerg):
-        raise NoExpansionError(
-            "This needs a derivative of a special function for which SymPy has no formula. "
-            "The exact posterior's other methods do not."
-        )
-    return found
-
-
-def magnitude(formula: sp.Expr) -> sp.Expr:
-    """Return the size of a formula with no cancellation; its rounding error is eps times this."""
-    if formula.is_Add or formula.is_Mul:
-        return formula.func(*map(magnitude, formula.args))
-    if isinstance(formula, sp.Piecewise):
-        return sp.Piecewise(*((magnitude(value), test) for value, test in formula.args))
-    if isinstance(formula, sp.Abs):
-        return magnitude(formula.args[0]) if _may_cancel(formula.args[0]) else formula
-    if isinstance(formula, sp.sin | sp.cos):
-        return 1 + magnitude(formula.args[0])
-    size = sp.Abs(formula, evaluate=False)
-    # A logarithm's error, and a power's relative error, is its argument's relative error.
-    if isinstance(formula, sp.log):
-        return size + _relative_error(formula.args[0])
-    if isinstance(formula, log1p) and _may_cancel(formula.args[0] + 1):
-        return size + _relative_error(formula.args[0] + 1)
-    if isinstance(formula, log_abs_difference) and 0 not in formula.args:
-        a, b = formula.args  # they cancel only if they are near each other, and so of one size
-        smaller = sp.Min(magnitude(a), magnitude(b), evaluate=False)
-        return size + 2 * smaller / (sp.Abs(a - b, evaluate=False) + TINY)
-    if formula.is_Pow and _may_cancel(formula.base):
-        return size * _relative_error(formula.base)
-    return size
-
-
-def _relative_error(formula: sp.Expr) -> sp.Expr:
-    if not _may_cancel(formula):
-        return sp.S.One
-    return magnitude(formula) / (sp.Abs(formula, evaluate=False) + TINY)
-
-
-def _may_cancel(formula: sp.Expr) -> bool:
-    """Say whether rounded terms may cancel. One subtraction of given numbers loses nothing."""
-    if formula.is_Add:
-        given = len(formula.args) == 2 and all(t.is_Atom or (-t).is_Atom for t in formula.args)
-        return not (given or formula.is_positive)
-    if formula.is_Mul or formula.is_Pow or isinstance(formula, sp.Abs):
-        return any(map(_may_cancel, formula.args))
-    return isinstance(formula, sp.sin | sp.cos)
+    """Return a derivative, or NaN if SymPy has no formula for it that can be evaluated."""
+    return sp.nan if found.has(sp.Derivative, sp.meijerg) else found

@@ -13,17 +13,16 @@ from bayesasym._symbolic.expressions import (
     derivative,
     evaluate,
     exact_number,
-    magnitude,
-    numeric,
     theta,
     x,
 )
 from bayesasym._symbolic.intervals import Interval
 from bayesasym._symbolic.logarithms import Box, with_safe_logs
+from bayesasym._symbolic.rounding import bracket, rounding_error
 from bayesasym._symbolic.signs import interior_points
 from bayesasym._symbolic.special import log_abs_difference, log_bessel_i, log_sum
 from bayesasym._symbolic.switches import switches
-from bayesasym._validation import Array, Bounds
+from bayesasym._validation import EPS, Array, Bounds
 
 MOST_OUTCOMES = 12  # a longer sum is slower to use than a table of its values
 MOST_TERMS, MOST_DEGREE = 300, 24  # past these, multiplying out or factoring may take seconds
@@ -102,10 +101,8 @@ def of_group_family(
     swap = {theta: x, x: theta}
     in_x = derivative(formula.xreplace(swap), 1).xreplace(swap)
     terms = derivative(formula, 1), *(v.diff(x) + v * in_x for v in _velocities(space))
-    found = numeric((*terms, *map(magnitude, terms)), theta, x)(points, values)
-    table = np.array(np.broadcast_arrays(*found, values)[:-1], float).reshape(
-        2, len(terms), *values.shape
-    )
+    found = np.stack([bracket(term, {theta: points, x: values}) for term in terms], axis=1)
+    table = np.array([found.mean(axis=0), rounding_error(found) / EPS])
     rates = (derivative(u, 1) / w for u in parts_in_theta(log_density) for w in (1, u))
     for rate in dict.fromkeys(rates):
         scaled = table.copy()

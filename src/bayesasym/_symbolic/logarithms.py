@@ -20,6 +20,7 @@ from bayesasym._symbolic.intervals import Interval
 from bayesasym._symbolic.special import (
     log_abs_difference,
     log_bessel_i,
+    log_gamma_tail,
     log_normal_cdf,
     log_normal_mass,
     log_sum,
@@ -36,7 +37,8 @@ _GAMMAS: dict[type, Callable[..., tuple[list[sp.Expr], list[sp.Expr]]]] = {
     sp.FallingFactorial: lambda z, k: ([z + 1], [z - k + 1]),
 }
 _HYPERBOLIC = (sp.cosh, sp.sinh, sp.tanh, sp.coth, sp.sech, sp.csch)
-_FAST_GROWING = (sp.exp, sp.besseli, sp.erf, sp.erfc, *_GAMMAS, *_HYPERBOLIC)
+_GAMMA_TAILS = {sp.lowergamma: -1, sp.uppergamma: 1}
+_FAST_GROWING = (sp.exp, sp.besseli, sp.erf, sp.erfc, *_GAMMAS, *_GAMMA_TAILS, *_HYPERBOLIC)
 
 
 class Box(NamedTuple):
@@ -118,6 +120,9 @@ def _signed_log(formula: sp.Expr, box: Box) -> _Signed:
     if formula.func in _GAMMAS:
         above, below = _GAMMAS[formula.func](*arguments)
         return _Signed(sum(map(_log_gamma, above)) - sum(map(_log_gamma, below)))
+    if formula.func in _GAMMA_TAILS and sign_in(arguments[0], box) == 1:
+        tail = log_gamma_tail(*arguments, _GAMMA_TAILS[formula.func])
+        return _Signed(_log_gamma(arguments[0]) + tail)
     if isinstance(formula, sp.besseli):
         order, z = arguments
         return _Signed(log_bessel_i(order, z), sp.sign(z) if order.is_odd else sp.S.One)

@@ -8,7 +8,7 @@ import sympy as sp
 from scipy import special
 from sympy.codegen.cfunctions import expm1, log1p
 
-from bayesasym._validation import Array
+from bayesasym._validation import TINY, Array
 
 
 class log_normal_cdf(sp.Function):
@@ -51,18 +51,17 @@ class log_normal_mass(sp.Function):
 
     @staticmethod
     def _imp_(first: Array, second: Array) -> Array:
-        side = np.where(first + second > 0, -1, 1)  # the left tail is the accurate one
-        return log_abs_difference._imp_(
-            special.log_ndtr(side * first), special.log_ndtr(side * second)
-        )
+        # The interval or its mirror image, whichever lies to the left, where the cdf is accurate.
+        ends = np.minimum(first, -second), np.minimum(second, -first)
+        return log_abs_difference._imp_(*map(special.log_ndtr, ends))
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         end, other = self.args if argindex == 1 else self.args[::-1]
         return sp.sign(end - other) * sp.exp(-(end**2) / 2 - self) / sp.sqrt(2 * sp.pi)
 
     def definition(self) -> sp.Expr:
-        first, second = (sp.sign(sum(self.args)) * end / sp.sqrt(2) for end in self.args)
-        return sp.log(abs(sp.erfc(first) - sp.erfc(second)) / 2)
+        ends = (sp.Min(a, -b, evaluate=False) for a, b in (self.args, self.args[::-1]))
+        return log_abs_difference(*map(log_normal_cdf, ends))
 
 
 class log_abs_difference(sp.Function):
@@ -93,7 +92,8 @@ class log_sum(sp.Function):
 
     @staticmethod
     def _imp_(a: Array, b: Array) -> Array:
-        return np.logaddexp(a, b)
+        # This is six times as fast as np.logaddexp. Equal infinities have a gap of NaN.
+        return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-np.abs(a - b), 0)))
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         own, other = self.args if argindex == 1 else self.args[::-1]
@@ -142,6 +142,33 @@ class log_bessel_i(sp.Function):
         return sp.log(sp.Abs(sp.besseli(*self.args), evaluate=False))
 
 
+class log_gamma_tail(sp.Function):
+    """The log probability that a Gamma(shape) variable is below z, or above it if `side` is 1."""
+
+    is_real = True
+
+    @staticmethod
+    def _imp_(shape: Array, z: Array, side: int) -> Array:
+        own, other = (special.gammainc(shape, z), special.gammaincc(shape, z))[::-side]
+        found = np.where(own < 0.5, np.log(own), np.log1p(-other))
+        if (lost := (own < TINY) & (z > 0)).any():
+            a, u = (np.broadcast_to(each, lost.shape)[lost] for each in (shape, z))
+            ratio = special.hyperu(1, a + 1, u) if side > 0 else special.hyp1f1(1, a + 1, u) / a
+            found[lost] = a * np.log(u) - u - special.gammaln(a) + np.log(ratio)
+        return found
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        shape, z, side = self.args
+        log_density = (shape - 1) * sp.log(z) - z - sp.loggamma(shape)
+        return -side * sp.exp(log_density - self) if argindex == 2 else sp.nan
+
+    def definition(self) -> sp.Expr:
+        shape, z, side = self.args
+        return sp.log((sp.uppergamma if side > 0 else sp.lowergamma)(shape, z) / sp.gamma(shape))
+
+
 def written_out(formula: sp.Expr) -> sp.Expr:
     """Replace each function of this module by its definition, which mpmath can evaluate."""
-    return formula.replace(lambda f: hasattr(f, "definition"), lambda f: f.definition())
+    return formula.replace(
+        lambda f: hasattr(f, "definition"), lambda f: written_out(f.definition())
+    )

@@ -50,14 +50,18 @@ def with_numerical_forms(formulas: sp.Basic) -> sp.Basic:
     return formulas if arguments == formulas.args else formulas.func(*arguments)
 
 
+def with_plain_arguments(call: sp.Basic) -> tuple[sp.Expr, dict[sp.Expr, sp.Symbol]]:
+    """Put a symbol for each argument that is not a constant. Also return which stands for which."""
+    arguments = [part for a in call.args for part in (a if isinstance(a, sp.Tuple) else [a])]
+    symbols = {a: sp.Symbol(f"z{i}") for i, a in enumerate(arguments) if a.free_symbols}
+    return call.xreplace(symbols), symbols
+
+
 @lru_cache(maxsize=256)
 def _numerical_form(formula: sp.Expr, call: sp.Function) -> sp.Expr:
     """Evaluate with SciPy where it can, and with mpmath elsewhere."""
-    parts = [
-        p for a in call.args for p in (a if isinstance(a, sp.Tuple) else [a]) if p.free_symbols
-    ]
-    symbols = {part: sp.Symbol(f"z{i}") for i, part in enumerate(parts)}
-    plain = formula.xreplace({call: call.xreplace(symbols)})
+    plain_call, symbols = with_plain_arguments(call)
+    plain = formula.xreplace({call: plain_call})
     by_mpmath = np.vectorize(_one_value(plain, tuple(symbols.values())), otypes=[float])
     known = call.func.__name__ in (*_PARTIAL, *_IN_SCIPY)
     modules = [_IN_SCIPY, "scipy", "numpy"]
@@ -70,7 +74,8 @@ def _numerical_form(formula: sp.Expr, call: sp.Function) -> sp.Expr:
         values = np.array(by_scipy(*columns) + np.zeros(np.shape(columns)[1:]))
         failed = ~np.isfinite(values) | (values == 0) if one_symbol else np.isnan(values)
         if failed.any():
-            values[failed] = by_mpmath(*(column[failed] for column in columns))
+            again = by_mpmath(*(column[failed] for column in columns))
+            values[failed] = np.where(np.isnan(again), values[failed], again)
         return values
 
     return implemented_function(next(_names), evaluate)(*map(with_numerical_forms, symbols))

@@ -4,63 +4,39 @@ Differentiating a formula a dozen times can make it grow exponentially. Here the
 only as a power of the order. A series is an array with one row for each power.
 """
 
+from collections.abc import Mapping
 from functools import reduce
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
-from bayesasym._symbolic.expressions import (
-    BLOCK,
-    STEPS,
-    columns,
-    numeric,
-    partial_derivative,
-    theta,
-)
+from bayesasym._symbolic.expressions import BLOCK, STEPS, numeric, partial_derivative, theta
 from bayesasym._symbolic.special import log_sum
-from bayesasym._symbolic.switches import switches
-from bayesasym._validation import Array
-from bayesasym.errors import NoExpansionError
+from bayesasym._validation import EPS, Array
+
+JITTER = 8 * EPS  # large enough to survive rounding, and so to overstate it about tenfold
 
 
 @np.errstate(all="ignore")
 def taylor(
-    formula: sp.Expr,
-    name: str,
-    centre: float,
-    unit: float,
-    order: int,
-    data: Array | None = None,
-    counts: Array | None = None,
+    formula: sp.Expr, data: Mapping[sp.Symbol, ArrayLike], centre: float, unit: float, order: int
 ) -> Array:
-    """Return the coefficients in t of the sum over the data of formula(centre + unit * t).
+    """Return the coefficients in t of formula(centre + unit * t), stacked on their errors.
 
-    The constant term is returned as 0. `name` says in an error what the formula is. `data` has a
-    row for x, and one for each covariate.
+    Each has a column for each observation in `data`, and 0 for the constant term. The error is
+    the change when every step is jittered at random. Bounds, as in `bracket`, would grow
+    geometrically with the order. Both are NaN if a derivative has no formula, or overflows.
     """
-    if data is None or counts is None:
-        data, counts = np.zeros((1, 1)), np.ones(1)
-    row = columns(len(data))
-    # A switch this near to the centre is at it, up to the accuracy of a maximum.
-    nearby = centre + (1e-9 * unit + 16 * abs(np.spacing(centre))) * np.array([[-1], [1]])
-    sides = (np.sign(numeric(switch, theta, *row)(nearby, *data)) for switch in switches(formula))
-    smooth = all((left == right).all() for left, right in sides)  # a dose of 0 gives 0 on both
-    total = np.zeros(order + 1)
-    varying = formula.as_independent(theta, as_Add=True)[1]
-    for i in range(0, counts.size if smooth else 0, BLOCK):
-        series = _Expander(centre, unit, data[:, i : i + BLOCK])(varying, order + 1)
-        total[1:] += series[1:] @ counts[i : i + BLOCK]
-    if not (smooth and np.isfinite(total).all()):
-        raise not_smooth(name, centre)
-    return total
-
-
-def not_smooth(name: str, point: float) -> NoExpansionError:
-    """Build the error for a function that has no Taylor series at a point."""
-    return NoExpansionError(
-        f"The {name} is not smooth at theta = {point:g}: it has a corner, a jump or an "
-        "infinite derivative there, so there is no Taylor series. Use the exact posterior."
-    )
+    table = np.array([np.atleast_1d(column) for column in data.values()])
+    found = np.zeros((2, order + 1, table.shape[1]))
+    for i in range(0, table.shape[1], BLOCK):
+        block = dict(zip(data, table[:, i : i + BLOCK], strict=True))
+        plain, jittered = (
+            _Expander(centre, unit, block, jitter)(formula, order + 1)[1:] for jitter in (0, JITTER)
+        )
+        found[:, 1:, i : i + BLOCK] = plain, np.abs(jittered - plain)
+    return found
 
 
 def exponential(series: Array) -> Array:
@@ -88,22 +64,26 @@ def _logarithm(series: Array) -> Array:
 class _Expander:
     """Walk a formula from its leaves, with one column for each observation."""
 
-    def __init__(self, centre: float, unit: float, data: Array) -> None:
-        self.centre, self.unit, self.data = centre, unit, data
+    def __init__(
+        self, centre: float, unit: float, data: dict[sp.Symbol, Array], jitter: float
+    ) -> None:
+        self.centre, self.unit, self.data, self.jitter = centre, unit, data, jitter
+        self.size, self.random = len(next(iter(data.values()))), np.random.default_rng(0)
         self.known: dict[tuple[sp.Expr, int], Array] = {}
 
     def __call__(self, formula: sp.Expr, terms: int) -> Array:
         if (formula, terms) not in self.known:
-            self.known[formula, terms] = self._expand(formula, terms)
+            series = self._expand(formula, terms)
+            if self.jitter and formula.args:
+                series = series * (1 + self.jitter * self.random.standard_normal((terms, 1)))
+            self.known[formula, terms] = series
         return self.known[formula, terms]
 
     def _value(self, formula: sp.Basic) -> Array:
-        return numeric(formula, theta, *columns(len(self.data)))(
-            np.float64(self.centre), *self.data
-        )
+        return numeric(formula, theta, *self.data)(np.float64(self.centre), *self.data.values())
 
     def _expand(self, formula: sp.Expr, terms: int) -> Array:
-        series = np.zeros((terms, self.data.shape[1]))
+        series = np.zeros((terms, self.size))
         if formula == theta:
             series[0], series[1:2] = self.centre, self.unit
             return series

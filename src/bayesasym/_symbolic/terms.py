@@ -26,7 +26,6 @@ class Split(NamedTuple):
     factors: tuple[sp.Expr, ...]
     rest: sp.Expr
     constant: sp.Expr  # the terms free of theta, which only the evidence needs
-    varying: sp.Expr  # the others, as they were before any was factored
     whole: sp.Expr  # the log density itself, with safe logarithms
     parabola: tuple[sp.Expr, ...]  # slope at 0 and curvature of the terms expanded about `vertex`
     each: sp.Expr  # sum(statistics * factors) + rest
@@ -41,13 +40,12 @@ def split(log_density: sp.Expr, box: Box, with_zeros: tuple[sp.Symbol, ...]) -> 
     row, whole = columns(1 + len(box.covariates)), with_safe_logs(log_density, box)
     for symbol in with_zeros:
         whole = _with_zero_powers(whole, symbol, box.theta[0] >= 0)
-    pairs, rest, varying, quadratic = [], sp.S.Zero, sp.S.Zero, sp.S.Zero
+    pairs, rest, quadratic = [], sp.S.Zero, sp.S.Zero
     for term in _terms(whole, row[1:]):
         free, factor = term.as_independent(theta, as_Add=False)
         number, statistic = free.as_independent(*row, as_Add=False)
         smooth, has_covariate = not term.has(sp.Piecewise), term.has(*row[1:])
         guarded = _guarded(term) if has_covariate and term.has(theta) else term
-        varying += guarded if term.has(theta) else 0
         if not factor.has(*row):
             guard = has_covariate and term.has(theta)
             pairs.append((_guarded(statistic) if guard else statistic, number * factor))
@@ -70,7 +68,7 @@ def split(log_density: sp.Expr, box: Box, with_zeros: tuple[sp.Symbol, ...]) -> 
     pairs = [pair for pair in pairs if pair[1].has(theta)]
     statistics, factors = (tuple(pair[i] for pair in pairs) for i in range(2))
     each = sp.Add(rest, *(a * b for a, b in pairs))
-    return Split(statistics, factors, rest, constant, varying, whole, parabola, each)
+    return Split(statistics, factors, rest, constant, whole, parabola, each)
 
 
 @lru_cache(maxsize=256)

@@ -6,9 +6,10 @@ import numpy as np
 import sympy as sp
 
 from bayesasym._quadrature.gauss import Unsettled, integrate
-from bayesasym._symbolic.expressions import derivative, magnitude, n, numeric, theta, x
+from bayesasym._symbolic.expressions import derivative, n, numeric, theta, x
 from bayesasym._symbolic.logarithms import Box, with_safe_logs
-from bayesasym._validation import EPS, Array
+from bayesasym._symbolic.rounding import bracket, rounding_error
+from bayesasym._validation import Array
 from bayesasym.errors import ApproximationError
 from bayesasym.model import Statistic
 from bayesasym.risk.experiment import Experiment
@@ -48,8 +49,8 @@ class OverStatistic:
         if self.statistic.discrete:
             return self._values(function, self._possible_sums(mean, sd)).sum(axis=1)
 
-        log_density_size = self._at(magnitude(self.law), self.edges, mean)
-        rounding = EPS * np.median(log_density_size)
+        bounds = bracket(self.law, {theta: self.edges, x: mean, n: self.experiment.n})
+        rounding = np.median(rounding_error(bounds))
 
         def tolerance(sizes: Array) -> Array:
             _, variance, value, modulus = sizes

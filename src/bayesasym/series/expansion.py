@@ -7,18 +7,21 @@ likelihood. `recurrence.py` takes the other four.
 from math import factorial
 
 import numpy as np
+import sympy as sp
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesasym._floats import first_true
 from bayesasym._quadrature.law import Law
+from bayesasym._quadrature.log_density import LogDensity
+from bayesasym._quadrature.precision import series
 from bayesasym._symbolic.expressions import evaluate, theta
-from bayesasym._symbolic.taylor import exponential, taylor
+from bayesasym._symbolic.taylor import exponential
 from bayesasym._validation import Array, Values, as_floats
 from bayesasym.errors import ApproximationError, BoundaryError
-from bayesasym.posterior import Posterior, log_constants
-from bayesasym.series.peaks import check_posterior, no_curvature, require_interior
+from bayesasym.posterior import Posterior, log_posterior
+from bayesasym.series.peaks import check_posterior, require_interior, series_at_peak
 from bayesasym.series.recurrence import Recurrence, as_order
 
 REACH = 40  # standard deviations; phi(40) is 0 in floats
@@ -61,10 +64,12 @@ def expand(post: Posterior, order: int = 2) -> "Expansion":
     order = as_order(order)
     _check_centre(post)
     # Step 2, (G 5.4c), comes first, because it gives the unit of h.
-    sd, log_likelihood = _log_likelihood_series(post, order)
+    likelihood = log_posterior(post, sp.S.Zero, post.model.parameter_space)
+    sd, terms = series_at_peak(likelihood, "model", post.mle, post.quadrature.spread, order + 2)
     # Step 1, (G 5.4b). We hold the prior as its logarithm, so expand that and exponentiate.
-    prior = exponential(taylor(post.prior.log_density, "prior", post.mle, sd, order))
-    return Expansion(post, sd, log_likelihood, prior)
+    log_prior = LogDensity(post.prior.log_density, post.support())
+    prior = exponential(series(log_prior, "prior", post.mle, sd, order))
+    return Expansion(post, sd, terms[2:], prior)
 
 
 class Expansion(Law):
@@ -131,7 +136,7 @@ class Expansion(Law):
         Orders 0 and 1 give Laplace's value, and each even order adds a power of 1/n. As for
         `Posterior.log_evidence`, reading it raises a ValueError if the prior is improper.
         """
-        peak = float(self._post.log_density(np.array(self.mle))) + log_constants(self._post)
+        peak = float(self._post.logpdf(self.mle)) + self._post.log_evidence
         if (correction := sum(self._series.denominator)) <= 0:
             raise ApproximationError(
                 f"The series for the evidence sums to {correction:.3g} times Laplace's value, so "
@@ -169,20 +174,6 @@ def _phi(h: Array) -> Array:
 def _derivative(coefficient: float, j: int, sd: float) -> float:
     """Turn the coefficient of h^j into the jth derivative in theta."""
     return float(coefficient * factorial(j) / np.float64(sd) ** j)
-
-
-@np.errstate(all="ignore")
-def _log_likelihood_series(post: Posterior, order: int) -> tuple[float, Array]:
-    """Return 1 / sqrt(n b), and the coefficients of h^2 to h^(order + 2) in the log likelihood."""
-    formula, data, counts = post.log_density.varying, post.log_density.data, post.log_density.counts
-    unit = post.quadrature.spread  # any unit of about the right size keeps the terms in range
-    series = taylor(formula, "model", post.mle, unit, max(order + 2, 4), data, counts)
-    stretch = (-2 * series[2]) ** -0.5  # makes the quadratic term -h^2 / 2
-    series *= stretch ** np.arange(len(series))
-    # Rounding leaves a flat top with a trace of curvature, which the next terms then dwarf.
-    if not (0 < stretch < np.inf and np.abs(series[3:5]).max() < 1e6):
-        raise no_curvature(post.mle)
-    return float(stretch * unit), series[2 : order + 3]
 
 
 def _check_centre(post: Posterior) -> None:

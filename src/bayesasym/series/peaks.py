@@ -6,9 +6,11 @@ import numpy as np
 
 from bayesasym._quadrature.distribution import Distribution
 from bayesasym._quadrature.domain import Domain
+from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._quadrature.maximum import maximum, poles
+from bayesasym._quadrature.precision import series
 from bayesasym._quadrature.search import Cells, first_cells
-from bayesasym._validation import Bounds
+from bayesasym._validation import Array, Bounds
 from bayesasym.errors import BoundaryError, NoExpansionError
 from bayesasym.posterior import Posterior
 
@@ -47,9 +49,21 @@ def require_interior(support: Bounds, point: float, name: str) -> None:
         )
 
 
-def no_curvature(point: float) -> NoExpansionError:
-    """Build the error for a flat top."""
-    return NoExpansionError(
-        f"The peak at theta = {point:g} has no curvature (b is not positive), so no normal "
-        "curve fits it. Use the exact posterior."
-    )
+@np.errstate(all="ignore")
+def series_at_peak(
+    function: LogDensity, name: str, peak: float, unit: float, order: int
+) -> tuple[float, Array]:
+    """Return the s.d. of the normal curve that fits at a peak, and the Taylor series in that unit.
+
+    Any `unit` of about the right size keeps the terms in range.
+    """
+    terms = series(function, name, peak, unit, max(order, 4))
+    stretch = (-2 * terms[2]) ** -0.5  # makes the quadratic term -h^2 / 2
+    terms *= stretch ** np.arange(len(terms))
+    # Rounding leaves a flat top with a trace of curvature, which the next terms then dwarf.
+    if not (0 < stretch < np.inf and np.abs(terms[3:5]).max() < 1e6):
+        raise NoExpansionError(
+            f"The peak at theta = {peak:g} has no curvature (b is not positive), so no normal "
+            "curve fits it. Use the exact posterior."
+        )
+    return float(stretch * unit), terms[: order + 1]

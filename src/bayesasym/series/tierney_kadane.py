@@ -4,21 +4,21 @@ from collections.abc import Callable
 
 import numpy as np
 import sympy as sp
+from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
 from bayesasym._quadrature.domain import Domain
 from bayesasym._quadrature.integrand import tilt
+from bayesasym._quadrature.precision import checked
 from bayesasym._quadrature.search import first_cells
 from bayesasym._symbolic.expressions import adopt, evaluate, theta
 from bayesasym._symbolic.logarithms import Box, log_of
 from bayesasym._symbolic.signs import first_wrong_sign
-from bayesasym._symbolic.taylor import not_smooth
+from bayesasym._validation import Array
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.tilted import tilted_mean
 from bayesasym.posterior import Posterior
-from bayesasym.series.peaks import highest_peak, no_curvature, require_interior
-
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)  # its error is of order 7 in the step
+from bayesasym.series.peaks import highest_peak, require_interior, series_at_peak
 
 
 @np.errstate(all="ignore")
@@ -74,11 +74,14 @@ def tierney_kadane(post: Posterior | Fit, g: sp.Expr | Callable[..., ArrayLike] 
     log_g = log_of(g, Box(post.support()))
     tilted, tilted_mode = _times_g(post, log_g)
     mode = highest_peak(post.domain, post.quadrature.coverage.cells, "mode")
-    sd = _width(post.domain, mode, "posterior mode")
-    tilted_sd = _width(tilted, tilted_mode, "mode of g times the posterior")
+    sd, terms = _fit(post, post.domain, mode, "posterior mode")
+    tilted_sd, _ = _fit(post, tilted, tilted_mode, "mode of g times the posterior")
     # Equation (8.1), with the ratio of the two heights taken in logs.
-    log_ratio = evaluate(log_g, theta, tilted_mode) + _rise(post, mode, tilted_mode, sd)
-    return float(tilted_sd / sd * np.exp(log_ratio))
+    heights, errors, _ = checked(post.log_density, np.array([mode, tilted_mode]), 1e-12)
+    h = (tilted_mode - mode) / sd
+    # In a large sample the two are huge and nearly equal, and the Taylor series does better.
+    rise = polyval(h, terms) if abs(h) ** len(terms) < errors[0] else heights[1] - heights[0]
+    return float(tilted_sd / sd * np.exp(evaluate(log_g, theta, tilted_mode) + rise))
 
 
 def _times_g(post: Posterior, log_g: sp.Expr) -> tuple[Domain, float]:
@@ -88,26 +91,10 @@ def _times_g(post: Posterior, log_g: sp.Expr) -> tuple[Domain, float]:
     return domain, highest_peak(domain, cells, "mode of g times the posterior")
 
 
-def _width(domain: Domain, mode: float, name: str) -> float:
-    """Return the standard deviation of the normal curve that fits at a mode."""
+def _fit(post: Posterior, domain: Domain, mode: float, name: str) -> tuple[float, Array]:
+    """Return the s.d. of the normal curve that fits at a mode, and the series in that unit."""
     require_interior(domain.support, mode, name)
-    sd = (-domain.log_density.derivative(np.array(mode), 2)) ** -0.5
-    if (np.abs(domain.breaks - mode) <= 16 * abs(np.spacing(mode))).any():  # up to rounding
-        raise not_smooth("posterior, or g,", mode)
-    # Rounding leaves a flat top with a trace of curvature, which changes within a tiny step.
-    step = 1e-4 * min(float(sd), mode - domain.support[0], domain.support[1] - mode)
-    if not abs(domain.log_density.derivative(np.array(mode + step), 2) * sd**2 + 1) < 0.5:
-        raise no_curvature(mode)
-    return float(sd)
-
-
-def _rise(post: Posterior, mode: float, point: float, sd: float) -> float:
-    """Return the log posterior at a point minus its value at the mode."""
-    half = (point - mode) / 2
-    # In a large sample the two are huge and nearly equal, so integrate the slope between them.
-    if abs(2 * half / sd) ** 7 < post.log_density.noise(np.array(mode)):
-        return float(half * _WEIGHTS @ post.log_density.derivative(mode + half * (_NODES + 1)))
-    return float(np.diff(post.log_density(np.array([mode, point])))[0])
+    return series_at_peak(domain.log_density, "posterior, or g,", mode, post.quadrature.spread, 4)
 
 
 def _require_positive(g: sp.Expr, post: Posterior) -> None:
