@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
+from scipy.special import roots_jacobi
 
 from bayesasym._quadrature.domain import Integers
 from bayesasym._validation import Array
@@ -20,9 +21,7 @@ MOST_PANELS = 2000  # an integral that must divide more at once is following onl
 _GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(DEGREE)
 # Lobatto's nodes include the ends, so no jump can hide between the last node and an end.
 # Those two are moved just inside, since a jump or a pole may lie exactly on an edge.
-LOBATTO_NODES = np.concatenate(
-    [[-1 + 1e-12], legendre.Legendre.basis(DEGREE).deriv().roots(), [1 - 1e-12]]
-)
+LOBATTO_NODES = np.concatenate([[-1 + 1e-12], roots_jacobi(DEGREE - 1, 1, 1)[0], [1 - 1e-12]])
 _TO_COEFFICIENTS = np.linalg.inv(legendre.legvander(LOBATTO_NODES, DEGREE))
 _WEIGHTS = 2 * _TO_COEFFICIENTS[0]
 _MIDDLE_AND_LAST = _TO_COEFFICIENTS[[DEGREE // 2 - 1, DEGREE // 2, DEGREE - 1, DEGREE]]
