@@ -31,6 +31,10 @@ MYST = re.compile(
 )
 LABEL = re.compile(r"^(?::label: |\$\$ \(|\((?=[\w-]+\)=))([\w-]+)", re.MULTILINE)
 MARKDOWN = MarkdownIt().use(dollarmath_plugin, double_inline=True)
+CODE_OR_FORMULA = re.compile(
+    r"^```\w*\n.*?^```$|`[^`\n]+`|\\.|\$\$.+?\$\$|(?P<inline>\$(?:\\.|[^\\$])+\$)",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 def prose(notebook):
@@ -47,12 +51,33 @@ def notebooks_in(files):
     return {name: json.loads(file) for name, file in files.items() if name.endswith(".ipynb")}
 
 
+def touching(text):
+    """List the inline formulas that VS Code takes for text, each with its two neighbours.
+
+    Its plugin, @vscode/markdown-it-katex, needs the outer side of each dollar to be clear of
+    letters, digits and underscores.
+    """
+    formulas = (match for match in CODE_OR_FORMULA.finditer(f"\n{text}\n") if match["inline"])
+    found = (match.string[match.start() - 1 : match.end() + 1] for match in formulas)
+    return [each for each in found if re.search(r"\w", each[0] + each[-1])]
+
+
+def shown_markdown(notebook):
+    """Yield each Markdown cell, and each output in Markdown, such as a table."""
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "markdown":
+            yield "".join(cell["source"])
+        for output in cell.get("outputs", []):
+            yield "".join(output.get("data", {}).get("text/markdown", ""))
+
+
 def faults(notebooks):
-    """List the MyST and the dead links in notebooks that lie in one folder."""
+    """List the MyST, the broken formulas and the dead links in notebooks that lie in one folder."""
     html = {name: MARKDOWN.render(prose(notebook)) for name, notebook in notebooks.items()}
     found = []
     for name, notebook in notebooks.items():
         found += [(name, match[0]) for match in MYST.finditer(prose(notebook))]
+        found += [(name, each) for text in shown_markdown(notebook) for each in touching(text)]
         for link in re.findall(r'href="(?!https?:)([^"]*)"', html[name]):
             file, _, label = link.partition("#")
             target = html.get(file or name)
@@ -99,6 +124,26 @@ def test_a_chapter_stands_alone(book, site):
 def test_the_check_sees_the_faults_of_an_unconverted_chapter(book):
     found = {fault for _, fault in faults({"6": book.notebooks["book/part2/07-how-accurate"]})}
     assert {"```{", "{eq}`", ":label:", "$$ (", "../appendices/bibliography.md"} <= found
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("book/appendices/*.md")), ids=lambda p: p.stem)
+def test_no_formula_in_an_appendix_touches_a_word(path):
+    assert touching(path.read_text(encoding="utf-8")) == []
+
+
+def test_the_check_sees_a_formula_that_touches_a_word():
+    found = touching("$k$th, Beta$(2,3)$, 2$x$ and _$y$_")
+    assert found == ["\n$k$t", "a$(2,3)$,", "2$x$ ", "_$y$_"]
+    assert touching("$k$-th, ($a$ and $b$), $$c$$, \\$5, `a$b$c`\n```sh\n$a $b\n```") == []
+
+
+def test_the_check_sees_a_formula_that_touches_a_word_once_its_link_is_gone(book):
+    page, text = "book/index", "[Beta](appendices/notation.md)$(2,3)$"
+    source = {"cells": [{"cell_type": "markdown", "source": text}], "metadata": {}}
+    short = replace(book, notebooks={page: source})
+    notebook = plain_notebook(short, page, solutions=True, in_zip=True)
+    assert touching(text) == []
+    assert faults({page: notebook}) == [(page, "a$(2,3)$\n")]
 
 
 def test_a_theorem_keeps_its_numbers_and_its_formulas():
