@@ -149,7 +149,7 @@ def _in_doubt(tail: Tail, noise: float, log_total: float) -> bool:
     if min(first, second) < (3 if np.isinf(tail.end) else 0.5) + 4 * noise:
         return True
     # mpmath is called well before the doubt would mean a refusal, to keep eleven digits.
-    return tail.log_mass + np.log(error / first) > log_total + np.log(DOUBT / 1e4)
+    return bool(tail.log_mass + np.log(error / first) > log_total + np.log(DOUBT / 1e4))
 
 
 def _follow(log_density: LogDensity, tail: Tail, cancels: bool) -> Tail:

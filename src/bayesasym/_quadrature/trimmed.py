@@ -106,5 +106,5 @@ def _tail(cdf: Callable[[Array], Array], t: Array, side: int) -> Array:
     return cdf(t) if side < 0 else 1 - cdf(t)
 
 
-def _is_falling(mass: Array, previous: Array) -> Mask:
+def _is_falling(mass: Array, previous: Array | float) -> Mask:
     return (mass > EPS) & (mass <= previous)

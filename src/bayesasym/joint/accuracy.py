@@ -50,7 +50,7 @@ def judge_weights(sample: Sample, tolerance: float) -> Verdict:
     # this proviso, weights that are all but equal would fail for the shape of their tiny excess.
     shape = pareto_shape(weights)
     errors.append(np.sqrt(weights.max() / tolerance * (10 if shape > UNRELIABLE else 1)))
-    return Verdict(float(np.max(errors)), weights, _dominated(weights))
+    return Verdict(float(np.array(errors).max()), weights, _dominated(weights))
 
 
 def judge_mean(

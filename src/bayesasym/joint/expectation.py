@@ -174,7 +174,7 @@ class _Integrand:
         masses = self.undefined * self.mesh.weights
         if masses.sum(axis=(1, 2)).max() > TOLERANCE / 10:  # less can be left out unnoticed
             worst = np.unravel_index(masses.argmax(), masses.shape)
-            first, second = self.mesh.parameters(self.mesh.z[:, *worst[1:]])
+            first, second = self.mesh.parameters(self.mesh.z[:, worst[1], worst[2]])
             raise ApproximationError(
                 f"The function is {values[worst]} at ({first:.3g}, {second:.3g}), where the "
                 "posterior has mass, so it has no mean. Define it there, or restrict the prior."

@@ -1,6 +1,7 @@
 """A law on the line that can take any shape, and is quick to draw from."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage, stats
 
 from bayesasym._validation import Array
@@ -35,7 +36,7 @@ def smoothed_masses(r: Array, weights: Array, bandwidth: float) -> Array:
     return ndimage.gaussian_filter1d(masses, bandwidth / WIDTH)
 
 
-def _bins(r: Array) -> Array:
+def _bins(r: Array) -> NDArray[np.intp]:
     """Number the bins from 1, with one more at each end for what lies beyond them."""
     position = (np.arcsinh(r) + REACH) / WIDTH + 1
     return np.fmin(np.fmax(position, 0), EDGES.size).astype(np.intp)

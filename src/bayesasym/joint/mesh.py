@@ -104,7 +104,7 @@ class Mesh:
         # The second term excuses the ordinary rounding of a very low value.
         return bool((noise > 10 * TOLERANCE + 1e-11 * np.abs(log_values[:, 0])).any())
 
-    def _spurious_peaks(self) -> Array:
+    def _spurious_peaks(self) -> Mask:
         """Mark the patches of mass that lie beyond a negligible valley and are made by rounding.
 
         A difference of huge terms, such as two log gamma functions, is noise far from the mode,

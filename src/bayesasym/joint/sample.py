@@ -56,7 +56,7 @@ class Sample:
         # Draw i belongs to set i % SETS. The variance of the total is SETS times that of a set's
         # own total; `hypot` sums their squares without overflow.
         by_set = terms.reshape(*terms.shape[:-1], -1, SETS).sum(axis=-2)
-        return np.hypot.reduce(by_set, axis=-1) * np.sqrt(SETS / (SETS - 1))
+        return np.asarray(np.hypot.reduce(by_set, axis=-1) * np.sqrt(SETS / (SETS - 1)))
 
     def distance_from_normal(self) -> float:
         """Return the total variation distance from the standard normal law of z."""

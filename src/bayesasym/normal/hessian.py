@@ -57,7 +57,7 @@ def refine_peak(log_density: LogDensity, stencil: Stencil) -> Peak | None:
     if not steps.any(axis=0).all():
         return None
     # Steps a tenth of the usual length, or less, show that the search has already met trouble.
-    shrunk = np.abs(stencil.curvatures).min() < target_curvature(value) / 100
+    shrunk = float(np.abs(stencil.curvatures).min()) < target_curvature(value) / 100
     repeats, previous = 1, None
     best, least_jump = None, LARGEST_JUMP
     for _ in range(40):  # the steps would by then have shrunk to nothing

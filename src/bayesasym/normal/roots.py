@@ -7,7 +7,7 @@ from bayesasym._validation import Array
 
 def standard_deviations(root: Array) -> Array:
     """Return the square roots of the diagonal of root @ root.T, even if that overflows."""
-    return np.hypot.reduce(root, axis=1, initial=0.0)
+    return np.asarray(np.hypot.reduce(root, axis=1, initial=0.0))
 
 
 def log_determinant(root: Array) -> float:

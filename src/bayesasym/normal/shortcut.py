@@ -48,7 +48,7 @@ def _confirm(log_density: LogDensity, peak: Peak, length: float) -> Peak | None:
     """Return the peak if, along each column of its root, the slope is 0 and the curvature is 1."""
     mode, value, root = peak
     lengths = np.array([[length], [RATIO * length]])
-    both = central_differences(log_density, mode, value, np.hstack(lengths[..., None] * root))
+    both = central_differences(log_density, mode, value, np.hstack([*lengths[..., None] * root]))
     near_slopes, far_slopes = both.slopes.reshape(2, -1) / lengths
     near_curvatures, far_curvatures = both.curvatures.reshape(2, -1) / lengths**2
     slopes = extrapolate(near_slopes, far_slopes, RATIO)

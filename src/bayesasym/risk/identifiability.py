@@ -102,7 +102,7 @@ def _observations(model: Model, point: float) -> tuple[Array, Array]:
             if isinstance(piece, sp.Interval):
                 rows.append([values, np.abs(offsets)])
             else:
-                rows.append([np.rint(values), np.maximum(np.abs(offsets), 1)])
+                rows.append([np.rint(values), np.abs(offsets).clip(min=1)])
     values, widths = np.hstack(rows)
     values, first = np.unique(values, return_index=True)
     possible = model.allows(values)

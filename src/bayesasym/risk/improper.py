@@ -68,7 +68,7 @@ class Approach:
         moves = self.terms * np.spacing(np.abs(self.points)) / self.distances
         return (moves / self.sizes).max(axis=0) > 1e-7
 
-    def first(self, count: int, failure: float | None = None) -> "Approach":
+    def first(self, count: int | np.intp, failure: float | None = None) -> "Approach":
         """Keep only the first points."""
         kept = self.points[:count], self.distances[:count], self.values[:, :count]
         return Approach(self.end, *kept, failure)

@@ -148,10 +148,10 @@ class Expansion(Law):
         points = self.mle + self._sd * np.linspace(0, [-REACH, REACH], 100 * REACH).T
         towards = np.where(tail(self.mle) > mass, -1, 1)
         steps = np.zeros((2, mass.size), int)
-        for way, heights in enumerate(tail(points)):
+        for row, heights in enumerate(tail(points)):
             for sign in (-1, 1):
                 record = np.maximum.accumulate(sign * heights)
-                steps[way, towards == sign] = record.searchsorted(sign * mass[towards == sign])
+                steps[row, towards == sign] = record.searchsorted(sign * mass[towards == sign])
         way, step = steps.argmin(axis=0), np.maximum(steps.min(axis=0), 1)
         left, right = np.sort([points[way, step - 1], points[way, step]], axis=0)
         rising = np.where(way == 1, towards, -towards)[:, None]
