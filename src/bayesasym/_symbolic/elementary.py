@@ -117,8 +117,8 @@ def _log_sum(a: Enclosure, b: Enclosure) -> Enclosure:
     gap = a.value - b.value
     share = Interval(special.expit(gap.lower), special.expit(gap.upper))
     other = Interval(special.expit(-gap.upper), special.expit(-gap.lower))
-    lower = np.logaddexp(a.value.lower, b.value.lower, dtype=np.float64)
-    value = Interval(lower, np.logaddexp(a.value.upper, b.value.upper, dtype=np.float64))
+    lower = np.asarray(np.logaddexp(a.value.lower, b.value.lower), float)
+    value = Interval(lower, np.asarray(np.logaddexp(a.value.upper, b.value.upper), float))
     variance = share * other * (a.slope - b.slope).squared()
     mean_curvature = share * a.curvature + other * b.curvature
     return Enclosure(value, share * a.slope + other * b.slope, mean_curvature + variance)
