@@ -74,7 +74,7 @@ def _closest_points(model: Model, values: Array, lower: Array, upper: Array) -> 
     for _ in range(6):  # at a true crossing each step doubles the digits
         heights, slopes, _ = np.broadcast_arrays(*formulas(pairs[..., None], values), values)
         gaps = np.nan_to_num(heights[:, 0] - heights[:, 1])
-        steps = np.vecmat(gaps, np.linalg.pinv(np.nan_to_num(signs * slopes)))
+        steps = (gaps[:, None] @ np.linalg.pinv(np.nan_to_num(signs * slopes)))[:, 0]
         pairs = np.clip(pairs - steps, lower, upper)
     lengths = np.abs(slopes * (upper - lower)[..., None]).max(axis=(1, 2))
     return pairs, np.abs(gaps).max(axis=1) / lengths
