@@ -1,15 +1,18 @@
 PYTHON ?= python3
-BIN := .venv/bin
-READY := .venv/ready
+# For a second Python, give these on the command line. The site goes to $(OUTPUT)/_build/html.
+export VENV := .venv
+OUTPUT := .
+BIN := $(VENV)/bin
+READY := $(VENV)/ready
 CHAPTERS ?= $(wildcard book/*.ipynb book/*/*.ipynb)
 
 # Jupyter finds its kernel and its subcommands on PATH.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: book test check-site check-install pdf bench lab refresh clean
+.PHONY: book test check-site check-install check-downloads pdf bench lab refresh clean
 
 book: $(READY)
-	$(BIN)/jupyter-book build --all --warningiserror --keep-going --nitpick .
+	$(BIN)/jupyter-book build --all --warningiserror --keep-going --nitpick --path-output $(OUTPUT) .
 
 test: $(READY)
 	$(BIN)/ruff check .
@@ -23,6 +26,8 @@ check-site: $(READY)
 
 check-install: $(READY)
 	tools/check_install.sh
+
+check-downloads: $(READY)
 	tools/check_downloads.sh
 
 pdf: $(READY)
@@ -43,7 +48,7 @@ clean:
 	rm -rf _build
 
 $(READY): requirements.txt pyproject.toml
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet $(shell grep '^uv==' requirements.txt)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements.txt
 	touch $@

@@ -21,7 +21,7 @@ def test_only_a_full_clone_passes_the_guard(tmp_path, git, refused):
     tools.mkdir()
     (tools / "git").write_text(f"#!/bin/sh\n{git}\n")
     (tools / "git").chmod(0o755)
-    environment = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"}
+    environment = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}", "VENV": ".venv"}
     script = shutil.copy(SCRIPT, tools)
     run = subprocess.run([script], env=environment, capture_output=True, text=True, check=False)
     assert ("git fetch --unshallow" in run.stderr) == refused

@@ -3,6 +3,7 @@
 # The wheel is built from the working tree, and the git URL gives the last commit.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
+bin=$root/${VENV:-.venv}/bin
 
 # From a shallow clone, pip's partial clone starts git processes without end.
 if [ "$(git -C "$root" rev-parse --is-shallow-repository)" != false ]; then
@@ -14,15 +15,15 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-"$root/.venv/bin/uv" build --quiet --wheel --out-dir dist "$root"
+"$bin/uv" build --quiet --wheel --out-dir dist "$root"
 grep -v '^-e' "$root/requirements.txt" > pins.txt
 
-"$root/.venv/bin/python" -m venv from-git
+"$bin/python" -m venv from-git
 from-git/bin/python -m pip install --quiet --constraint pins.txt "git+file://$root"
 from-git/bin/python -m bayesasym copy copied-from-git
 
-"$root/.venv/bin/python" -m venv from-wheel
-"$root/.venv/bin/uv" pip install --quiet --compile-bytecode --python from-wheel/bin/python \
+"$bin/python" -m venv from-wheel
+"$bin/uv" pip install --quiet --compile-bytecode --python from-wheel/bin/python \
   --constraint pins.txt "$(echo dist/*.whl)[book]"
 from-wheel/bin/python -m bayesasym copy copied-from-wheel
 

@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-latest
     # Debian packages Chromium itself; Ubuntu's package is only a snap.
     container: python:3.11-bookworm
-    timeout-minutes: 45
+    timeout-minutes: 60
     permissions:
       contents: read
       pages: read
@@ -33,6 +33,11 @@ jobs:
           DEBIAN_FRONTEND=noninteractive apt-get install -y -qq \
             latexmk texlive-xetex texlive-latex-extra fonts-freefont-otf poppler-utils
           make pdf
+      - name: Put the newer Pythons on PATH
+        shell: bash
+        run: |
+          source tools/pythons.sh
+          UV_PYTHON_BIN_DIR=/usr/local/bin .venv/bin/uv python install "$colab" "$newest"
       - run: .ci/run
         env:
           BOOK_SITE_URL: ${{ steps.pages.outputs.base_url }}
