@@ -169,7 +169,7 @@ def _in_doubt(tail: Tail, noise: float, log_allowed: float) -> bool:
     # Beyond a rate of 2 both moments exist; the margin is for a rate that is still drifting.
     if min(first, second) < (3 if np.isinf(tail.end) else 0.5) + 4 * noise:
         return True
-    return tail.log_mass + np.log(error / first) > log_allowed
+    return bool(tail.log_mass + np.log(error / first) > log_allowed)
 
 
 def _follow(log_density: LogDensity, tail: Tail, cancels: bool) -> Tail:

@@ -116,9 +116,8 @@ def _log_sum(a: Enclosure, b: Enclosure) -> Enclosure:
     gap = a.value - b.value
     share = Interval(special.expit(gap.lower), special.expit(gap.upper))
     other = Interval(special.expit(-gap.upper), special.expit(-gap.lower))
-    value = Interval(
-        log_sum._imp_(a.value.lower, b.value.lower), log_sum._imp_(a.value.upper, b.value.upper)
-    )
+    lower = log_sum._imp_(np.asarray(a.value.lower), np.asarray(b.value.lower))
+    value = Interval(lower, log_sum._imp_(np.asarray(a.value.upper), np.asarray(b.value.upper)))
     variance = share * other * (a.slope - b.slope).squared()
     mean_curvature = share * a.curvature + other * b.curvature
     return Enclosure(value, share * a.slope + other * b.slope, mean_curvature + variance)
