@@ -88,7 +88,7 @@ class Model:
     ----------
     log_density : sympy.Expr
         The log density, or log probability, of one observation, in ``theta``, ``x`` and any
-        covariates. The log of a density from `sympy.stats` will do.
+        covariates. Where the formula is not a real number, the density is zero.
     parameter_space : pair of numbers
         The ends of the interval in which ``theta`` lies.
     sample_space : sympy.Set
@@ -106,8 +106,8 @@ class Model:
     Raises
     ------
     ValueError
-        If `log_density` has another symbol, or is not in closed form; or if there are both
-        covariates and a statistic.
+        If `log_density` has another symbol, lacks a covariate or is not in closed form; or if
+        there are both covariates and a statistic.
 
     Examples
     --------
@@ -123,6 +123,14 @@ class Model:
     >>> data = {"x": [1, 4, 2], "years": [0.5, 2, 3.5]}
     >>> round(ba.Posterior(model, ba.priors.Gamma(2, 1), data).mean(), 4)
     1.2857
+
+    A density from `sympy.stats` leaves out its support, so put that back:
+
+    >>> from sympy import Piecewise, stats
+    >>> law = stats.density(stats.Pareto("income", ba.theta, 3))
+    >>> density = Piecewise((law(ba.x), law.set.contains(ba.x)), (0, True))
+    >>> round(ba.Posterior(ba.Model(log(density), (0, oo)), ba.priors.Flat(), [2, 5]).mean(), 4)
+    1.75
     """
 
     def __init__(

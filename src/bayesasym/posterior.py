@@ -56,10 +56,14 @@ class Posterior(Distribution):
     - A bump that is both very low and very narrow, with under 1e-5 of the mass, may be missed.
     - Bounds exist for arithmetic, ``exp``, ``log``, ``sin``, ``cos``, ``atan``, the hyperbolic
       functions, ``erf``, ``gamma`` and every kind of switch. Other functions are only sampled.
-    - Where huge terms cancel, bounds may stay loose on thousands of intervals. Values that
-      lie on a smooth curve there are then believed.
-    - Beyond 1e147, or within 1e-147 or a thousand floats of an end, the density is taken to fall
-      steadily.
+    - Where large terms cancel, as they do near a 0/0, the bounds are of no use. Values that lie
+      on a smooth curve there are then believed.
+    - Beyond 1e147, within 1e-147 or a thousand floats of an end, and past the point at which
+      rounding swamps a tail, the density is taken to fall steadily.
+
+    Each value comes with a bound on its rounding error, judged in a large sample from a few of
+    the rows. Where that is too large, mpmath computes the value again, or else it is refused. At
+    a 0/0 the value is the limit.
 
     Parameters
     ----------

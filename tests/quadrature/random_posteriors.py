@@ -57,6 +57,47 @@ MEANS = {
     "hump": (lambda u: 5 * u * sp.exp(-(u**2)), lambda u: 5 * u * np.exp(-(u**2))),
     "hinge": (lambda u: sp.Max(u, 0), lambda u: np.maximum(u, 0)),
 }
+# name: (formula, stable form) for the log density of x and w in (0, 1), which is 0/0 at t = 0
+w = sp.Symbol("w")
+_NODES, _WEIGHTS = special.roots_sh_legendre(12)
+LIMITS = {
+    "clayton": (
+        lambda t: sp.log((1 + t) * (x * w) ** (-1 - t) * (x**-t + w**-t - 1) ** (-2 - 1 / t)),
+        lambda t, a, b: (
+            np.log1p(t)
+            - (1 + t) * np.log(a * b)
+            - (2 + 1 / t) * np.log1p(np.expm1(-t * np.log(a)) + np.expm1(-t * np.log(b)))
+        ),
+    ),
+    "frank": (
+        lambda t: sp.log(
+            t
+            * (1 - sp.exp(-t))
+            * sp.exp(-t * (x + w))
+            / (1 - sp.exp(-t) - (1 - sp.exp(-t * x)) * (1 - sp.exp(-t * w))) ** 2
+        ),
+        lambda t, a, b: (
+            np.log(-t * np.expm1(-t))
+            - t * (a + b)
+            - np.log(
+                (np.exp(-t * a) * np.expm1(-t * b) + np.exp(-t * b) * np.expm1(t * b - t)) ** 2
+            )
+        ),
+    ),
+    "frailty": (
+        lambda t: sp.log((1 - t * sp.log(x * w) / 2) ** (-1 / t - 1)),
+        lambda t, a, b: -(1 / t + 1) * np.log1p(-t * np.log(a * b) / 2),
+    ),
+    "box-cox": (
+        lambda t: t * sp.log(x / w) - (((x / w) ** t - 1) / t) ** 2 / 2,
+        lambda t, a, b: t * np.log(a / b) - (np.expm1(t * np.log(a / b)) / t) ** 2 / 2,
+    ),
+    "truncated": (
+        lambda t: sp.log(t**2 * x * sp.exp(-t * x) / (1 - sp.exp(-t) - t * sp.exp(-t))),
+        lambda t, a, b: -t * a - np.log(np.exp(-t[..., None] * _NODES) @ (_NODES * _WEIGHTS)),
+    ),
+}
+ONLY_POSITIVE = ("clayton", "frailty")
 REACH = 12  # in standard units u, where every problem is cut off or has no mass left
 
 
@@ -104,6 +145,26 @@ def draw(seed):
         shift,
         scale,
     )
+
+
+def draw_with_limit(seed):
+    """Draw a problem whose formula is 0/0 at a point, which often lies in the thick of the mass."""
+    rng = np.random.default_rng(seed)
+    name, shift = rng.choice(list(LIMITS)), float(rng.choice([0, 0, 1]))
+    formula, stable = LIMITS[name]
+    normal = rng.normal(size=(2, rng.choice([3, 10, 30])))
+    normal[1] += rng.choice([0, 0, 0.5]) * normal[0]
+    a, b = special.ndtr(normal / np.sqrt([[1], [1.25]]))
+    bounds = (0 if name in ONLY_POSITIVE else rng.uniform(-3, -0.5), rng.uniform(1, 6))
+    log_density = formula(theta - shift)
+    model = ba.Model(log_density, covariates=log_density.free_symbols & {w})
+    prior = ba.Prior(sp.exp(-((theta - shift) ** 2) / 8), shift + np.array(bounds))
+
+    def log_posterior(t):
+        t = np.where(t == 0, 1e-100, t)
+        return sum(stable(t, *row) for row in zip(a, b, strict=True)) - t**2 / 8
+
+    return Problem((model, prior, {"x": a, "w": b}), log_posterior, bounds, [0], shift, 1.0)
 
 
 def _pick(rng, table):

@@ -6,15 +6,18 @@ import numpy as np
 import pytest
 
 import bayesasym as ba
-from tests.quadrature.random_posteriors import draw
+from tests.quadrature.random_posteriors import draw, draw_with_limit
 
 # Rare draws that strain the method: overflows, gaps far from 0, and ties across a zero.
-HARD = {32, 78, 216, 232, 411, 490, 534, 1803}
+HARD = {32, 47, 78, 216, 232, 411, 490, 534, 1803}
+COUNT = int(os.environ.get("POSTERIORS", 40))
+PROBLEMS = [(draw, seed) for seed in sorted({*range(COUNT), *HARD})]
+PROBLEMS += [(draw_with_limit, seed) for seed in range(COUNT // 3)]
 
 
-@pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("POSTERIORS", 40))), *HARD}))
-def test_a_random_posterior_agrees_with_brute_force(seed):
-    problem = draw(seed)
+@pytest.mark.parametrize(("grammar", "seed"), PROBLEMS)
+def test_a_random_posterior_agrees_with_brute_force(grammar, seed):
+    problem = grammar(seed)
     edges, cdf, mean, sd = problem.brute_force()
     post = ba.Posterior(*problem.arguments)
     # A shift of 25,000 in units of 1/256 leaves u about nine digits, and a slope takes three.

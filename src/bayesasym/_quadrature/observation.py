@@ -71,7 +71,7 @@ def _across(log_density: sp.Expr, sample_space: sp.Set, centre: float) -> Array 
     series = series.reshape(24, *found.shape[:2])
     series[1:, 1:] = 0  # the moduli and the errors need only their average size
     smooth = np.abs(series[-2:, 0]) < ACCURACY / 100 * natural_sizes(found[1]).min(axis=1)
-    return series if smooth.all() else None
+    return np.asarray(series, float) if smooth.all() else None
 
 
 def _integrate(log_density: sp.Expr, sample_space: sp.Set, points: Array, reach: float) -> Array:

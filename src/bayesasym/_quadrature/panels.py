@@ -1,11 +1,12 @@
 """Panels: intervals with the log density at the Chebyshev points of each."""
 
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from bayesasym._quadrature.domain import Domain
+from bayesasym._quadrature.domain import Domain, Integers
 from bayesasym._quadrature.precision import TRUSTED, checked, spoiled
 from bayesasym._validation import EPS, Array, Mask
 from bayesasym.errors import ApproximationError
@@ -42,7 +43,7 @@ class Panels(NamedTuple):
 
 
 def evaluate(domain: Domain, left: Array, right: Array, precise: bool = False) -> Panels:
-    """Evaluate the log density on new panels, with mpmath if `precise` is set."""
+    """Evaluate the log density on new panels, with mpmath where floats fall short."""
     function, nodes = domain.log_density, _nodes(left, right)
     nodes[:, 0], nodes[:, -1] = domain.inner(left, right)
     heights = function(nodes)
@@ -74,6 +75,24 @@ def evaluate(domain: Domain, left: Array, right: Array, precise: bool = False) -
     return Panels(left, right, noise, heights, cancels)
 
 
+def mend(domain: Domain, left: Array, right: Array) -> Panels:
+    """Evaluate panels again with mpmath, and as seldom as possible.
+
+    Many small panels crowd round a 0/0, where one polynomial follows the function across them all.
+    """
+    if left.size == 1:
+        return evaluate(domain, left, right, precise=True)
+    if not (gaps := np.flatnonzero(left[1:] != right[:-1]) + 1).size:
+        whole = evaluate(domain, left[:1], right[-1:], precise=True)
+        series = (whole.heights - whole.heights.max()) @ TO_COEFFICIENTS
+        if truncation_error(series) < PRECISE + 4 * whole.noise:
+            return _interpolate(whole, series, left, right, np.zeros(left.size, np.intp))
+    cuts = gaps if gaps.size else [left.size // 2]
+    return reduce(
+        Panels.joined, map(partial(mend, domain), np.split(left, cuts), np.split(right, cuts))
+    )
+
+
 def subdivide(domain: Domain, panels: Panels, tolerance: Array) -> Panels:
     """Divide panels. Where a polynomial already follows the log density, it gives the new values.
 
@@ -93,15 +112,20 @@ def subdivide(domain: Domain, panels: Panels, tolerance: Array) -> Panels:
     if not derived.any():
         return evaluate(domain, left, right)
 
-    of = parent[derived]
-    offsets = _nodes(left[derived] - panels.left[of], right[derived] - panels.left[of])
-    positions = offsets * (2 / (panels.right - panels.left))[of, None] - 1
-    heights = chebyshev.chebval(positions.T, coefficients[of].T, tensor=False).T + top[of, None]
-    noise = np.maximum(panels.noise, error / 4)[of]
-    found = Panels(left[derived], right[derived], noise, heights, panels.cancels[of])
+    panels = panels._replace(noise=np.maximum(panels.noise, error / 4))
+    found = _interpolate(panels, coefficients, left[derived], right[derived], parent[derived])
     return (
         found if derived.all() else found.joined(evaluate(domain, left[~derived], right[~derived]))
     )
+
+
+def _interpolate(panels: Panels, series: Array, left: Array, right: Array, of: Integers) -> Panels:
+    """Return parts `of` some panels, given the series of each one's heights less their greatest."""
+    offsets = _nodes(left - panels.left[of], right - panels.left[of])
+    positions = offsets * (2 / (panels.right - panels.left))[of, None] - 1
+    heights = chebyshev.chebval(positions.T, series[of].T, tensor=False).T
+    heights += panels.heights.max(axis=1)[of, None]
+    return Panels(left, right, panels.noise[of], heights, panels.cancels[of])
 
 
 def truncation_error(coefficients: Array) -> Array:

@@ -59,7 +59,7 @@ def checked(
         distinct, first, index = np.unique(flat[again], return_index=True, return_inverse=True)
         found = _mended(function, distinct, values[again][first], tolerance)
         values[again], errors[again], failed[again] = (each[index] for each in found)
-    return Checked(*(each.reshape(points.shape) for each in (values, errors, failed)))
+    return Checked._make(each.reshape(points.shape) for each in (values, errors, failed))
 
 
 def accurately(function: LogDensity, points: Array) -> Array:
@@ -90,8 +90,6 @@ def _mended(function: LogDensity, points: Array, floats: Array, tolerance: float
     pending = pending[np.argsort(rows[pending].sum(axis=1))]
     pending = pending[np.cumsum(rows[pending].sum(axis=1) + 1) <= MOST_TERMS]
 
-    errors[pending[~np.isfinite(values[pending])]] = 0  # a true zero or pole, unless mended
-
     # A finite error says how many digits are lost. Otherwise the digits double until two values
     # agree, and the point moves a little so as to find the limit of a 0/0.
     bounded = rounding_error(total) < np.inf
@@ -112,6 +110,9 @@ def _mended(function: LogDensity, points: Array, floats: Array, tolerance: float
         values[pending[done]] = fresh[done]
         errors[pending[done]] = EPS * np.nan_to_num(np.abs(fresh[done]))
         previous[pending], pending, digits = fresh, pending[~done], 2 * digits
+    # What never settles is a true zero of the density, or a pole.
+    values[pending[previous[pending] == -np.inf]] = -np.inf
+    errors[pending[~np.isfinite(values[pending])]] = 0
     return Checked(values, errors, failed)
 
 

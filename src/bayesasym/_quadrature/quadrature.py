@@ -70,8 +70,7 @@ class Quadrature:
                 tolerance = np.clip(allowed / (mass + UNDERFLOW), ABSOLUTE, RELATIVE)[chosen]
                 fresh = chebyshev.subdivide(self._domain, panels.select(chosen), tolerance)
             elif (chosen := self._cancelling(panels, mass, leverage)).any():
-                left, right = panels.left[chosen], panels.right[chosen]
-                fresh = chebyshev.evaluate(self._domain, left, right, precise=True)
+                fresh = chebyshev.mend(self._domain, panels.left[chosen], panels.right[chosen])
             else:
                 break
             panels = panels.select(~chosen).joined(fresh)
@@ -122,9 +121,10 @@ class Quadrature:
         """Mark the panels on which terms that cancel spoil the mass or the variance."""
         weight = mass * np.maximum(1, leverage / (mass @ leverage))
         # The bound on rounding is some ten times too high, and the errors mostly average out.
-        spoiled = panels.cancels & (panels.noise * weight > 1e-8)
-        terms = spoiled.sum() * (DEGREE + 1) * (self._domain.log_density.terms + 1)
-        return spoiled & (terms < MOST_TERMS or panels.noise @ mass > MOST_ROUNDING)
+        excess = panels.noise * weight * panels.cancels
+        if excess.sum() < 1e-9 or (DEGREE + 1) * self._domain.log_density.terms > MOST_TERMS:
+            return np.zeros(mass.size, bool)
+        return excess > 1e-9 / mass.size
 
     def near_centre(self) -> Array:
         """Return points about the centre, from which to seek the peak of a similar function."""

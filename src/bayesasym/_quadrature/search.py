@@ -27,7 +27,6 @@ SHARP = 5.0  # a peak that may rise more than this above its cell's ends has not
 MOST_CELLS = 60_000  # a second or two of work
 MOST_AT_ONCE = 1000  # cells divided in one round, so that the highest are settled first
 PATIENCE = 4000  # cells that may be spent on bounds before smooth values are believed instead
-COSTLY = 2000  # terms in the log density, above which its values take most of the time
 DEPTH = 750  # a density this far below the top is 0 in floats, and not worth mpmath's time
 RUN = 7  # neighbouring cells whose values must all be smooth
 
@@ -79,7 +78,7 @@ def refine(domain: Domain, cells: Cells, priority: Callable[[Cells], Array]) -> 
     """Divide each cell whose `priority` is above minus infinity, until none is or we give up."""
     terms = domain.log_density.terms
     # Where values are costly it pays to take more rounds, with fewer points in each.
-    bins, most_parts = _first_bins(domain), 32 if not terms else 16 if terms < COSTLY else 6
+    bins, most_parts = _first_bins(domain), 32 if not terms else 16 if terms < 2000 else 6
     for rounds in count():
         hopeless = (cells.cancels > 0) | (cells.left.size > PATIENCE + 4 * domain.breaks.size)
         if hopeless.any():
@@ -138,13 +137,7 @@ def _bound(domain: Domain, left: Array, right: Array, bins: int, wanted: Mask) -
     """
     start, stop = domain.inner(left, right)
     value, slope, curvature = domain.log_density.enclose(start, stop, bins)
-    faint = np.zeros(left.size, bool)
-    if domain.log_density.terms > COSTLY:  # a cell far below the others can do without values
-        top = np.fmax.reduce(np.minimum(domain.log_density.rough(start)[0], value.upper))
-        faint = value.upper < top - DEPTH
-    ends = np.full((3, 2, left.size), [[[-np.inf]], [[0]], [[0]]])
-    ends[..., ~faint] = _at_ends(domain, start[~faint], stop[~faint], wanted[~faint])
-    (at_left, at_right), errors, failed = ends
+    (at_left, at_right), errors, failed = _at_ends(domain, start, stop, wanted)
     width, smooth = stop - start, domain.smooth(left, right)
     highest, lowest = np.maximum(at_left, at_right), np.minimum(at_left, at_right)
     # NaN marks a bound that does not hold, which fmin and fmax then pass over.
@@ -178,10 +171,22 @@ def _bound(domain: Domain, left: Array, right: Array, bins: int, wanted: Mask) -
     lower[cancels], upper[cancels] = -np.inf, np.inf
     concave[cancels], monotone[cancels] = False, False
     roughness[cancels] = np.maximum(roughness[cancels], UNKNOWN)
+    cancels |= (upper == np.inf) & ~wanted
     if domain.cancels:
         cancels |= errors.min(axis=0) > 30 * EPS * (np.abs(highest) + domain.log_density.size)
     return Cells(
-        left, right, *ends[0], *errors, cancels, lower, upper, roughness, concave, monotone
+        left,
+        right,
+        at_left,
+        at_right,
+        errors[0],
+        errors[1],
+        cancels,
+        lower,
+        upper,
+        roughness,
+        concave,
+        monotone,
     )
 
 

@@ -1,5 +1,7 @@
 """Sum a formula over the data at many values of theta, in a time that is linear in the rows."""
 
+from functools import reduce
+
 import numpy as np
 import sympy as sp
 from numpy.polynomial import chebyshev
@@ -28,7 +30,9 @@ def sum_over_rows(formula: sp.Expr, points: Array, data: Array, counts: Array) -
     middle, half = (points.max() + points.min()) / 2, np.ptp(points) / 2
     box = dict(zip(columns(len(data)), map(Interval, data, data), strict=True))
     box[theta] = Interval(np.array([middle - 3 * half]), np.array([middle + 3 * half]))
-    far = np.all([enclose(corner, box).value.absolute().lower > 0 for corner in corners], axis=0)
+    far = reduce(np.minimum, (enclose(c, box).value.absolute().lower for c in corners)) > np.zeros(
+        1
+    )
     total = np.zeros(points.size)
     if far.mean() > 0.25:  # fewer would not repay the nodes
         values = _directly(formula, middle + half * _NODES, data[:, far], counts[far])

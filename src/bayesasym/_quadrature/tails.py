@@ -137,7 +137,9 @@ def fit_tails(log_density: LogDensity, starts: Array, ends: Array, log_total: fl
     tails = []
     for i in np.flatnonzero(np.isfinite(bases)):
         base = float(bases[i])
-        if not np.isfinite(levels[i]).all():
+        # An end with many digits, such as pi, is rounded, and mpmath would pass the true one.
+        exact = np.frexp(origins[i, 0])[0] * 2**32 % 1 == 0
+        if not np.isfinite(levels[i]).all() or (failed[i, 0] and not exact):
             if base > log_total + np.log(10 * DOUBT):
                 raise _out_of_reach(ends[i])
             continue
@@ -145,8 +147,6 @@ def fit_tails(log_density: LogDensity, starts: Array, ends: Array, log_total: fl
         if base < log_total + LOG_LEAST and tail.decays()[0] > STEEP:
             continue
         by_floats = True
-        # An end with many digits, such as pi, is rounded, and mpmath would pass the true one.
-        exact = np.frexp(origins[i, 0])[0] * 2**32 % 1 == 0
         # Where it is cheap, mpmath is called well before the doubt would mean a refusal.
         allowed = DOUBT / 1e4 if log_density.terms < 1000 else 10 * DOUBT
         if exact and _in_doubt(tail, noise[i], log_total + np.log(allowed)):

@@ -15,8 +15,8 @@ import mpmath as mp
 import sympy as sp
 from sympy.core.relational import Relational
 
-from bayesasym._symbolic.expressions import exact_number, theta
-from bayesasym._symbolic.multiprecision import multiprecise
+from bayesasym._symbolic.expressions import theta
+from bayesasym._symbolic.multiprecision import ROUNDING, as_meant, multiprecise
 from bayesasym.errors import ApproximationError
 
 Number: TypeAlias = Any  # mpmath's numbers have no annotations
@@ -25,7 +25,6 @@ HALVINGS = 10**12  # a logarithmic factor then moves the measured power by 1e-12
 DISTANCES = [mp.ldexp(1, -k * HALVINGS) for k in (1, 2, 3)]
 DIGITS = 40  # the logarithms of the distances take up 13 of these
 CANCELLING_DIGITS = 400  # enough for a zero of order 9, at a distance of 1e-40
-ROUNDING = 4e-15  # a few roundings of an end, or of a constant in the formula
 
 
 class _Values(NamedTuple):
@@ -126,17 +125,11 @@ def _value(formula: sp.Basic, point: Number) -> Number:
     if formula == theta:
         return point
     if not formula.has(theta):
-        number = _fraction(formula) if formula.is_Float else formula
+        number = as_meant(formula) if formula.is_Float else formula
         return mp.mpf(number.p) / number.q if number.is_Rational else number._to_mpmath(mp.mp.prec)
     if isinstance(formula, sp.Piecewise):
         return _value(_branch(formula, lambda u: _value(u, point)), point)
     return _apply(formula, tuple(_value(argument, point) for argument in formula.args))
-
-
-def _fraction(number: sp.Float) -> sp.Rational:
-    """Return the fraction for which a float stands, since rounding would split a multiple zero."""
-    simple = sp.Rational(number).limit_denominator(10**7)  # larger ones fit any float by chance
-    return simple if abs(simple - number) < ROUNDING * abs(number) else exact_number(number)
 
 
 def _branch(formula: sp.Piecewise, value: Callable[[sp.Expr], Number]) -> sp.Expr:

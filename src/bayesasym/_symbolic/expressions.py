@@ -82,8 +82,8 @@ def _as_condition(part: sp.Basic) -> sp.Basic:
         return part.func(*map(_is_set, part.args))
     if isinstance(part, sp.Eq | sp.Ne) and part.has(sp.true, sp.false):
         return part.func(*(int(bool(u)) if u in (sp.true, sp.false) else u for u in part.args))
-    if isinstance(part, sp.Contains) and part.args[1] == sp.Integers:
-        return sp.Eq(sp.floor(part.args[0]), part.args[0])
+    if isinstance(part, sp.Contains):
+        return part.args[1].as_relational(part.args[0])
     if isinstance(part, sp.KroneckerDelta):
         return sp.Piecewise((1, sp.Eq(*part.args[:2])), (0, True))
     if part.is_Pow and part.base.is_zero:

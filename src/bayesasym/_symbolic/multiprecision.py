@@ -11,6 +11,7 @@ from bayesasym._symbolic.special import written_out
 
 # exp(exp(1e13)) would fill the memory, so past this many bits an argument counts as infinite.
 MOST_BITS = 10_000
+ROUNDING = 4e-15  # a few roundings of a constant in a formula, or of an end of its range
 
 
 @lru_cache(maxsize=256)
@@ -21,8 +22,25 @@ def multiprecise(formula: Any, *symbols: sp.Symbol) -> Callable[..., Any]:
     # lambdify would use mpmath's function of this name that is not regularised.
     names["betainc_regularized"] = partial(mpmath.betainc, regularized=True)
     several = isinstance(formula, tuple)
-    body = list(map(written_out, formula)) if several else written_out(formula)
-    return sp.lambdify(symbols, body, [names, "mpmath"], docstring_limit=0)
+    body = written_out(sp.Tuple(*formula) if several else formula)
+    body = body.xreplace({number: as_meant(number) for number in body.atoms(sp.Float)})
+    return sp.lambdify(
+        symbols, list(body) if several else body, [names, "mpmath"], docstring_limit=0
+    )
+
+
+def as_meant(number: sp.Float) -> sp.Expr:
+    """Return the number for which a float stands, since its rounding would split a 0/0.
+
+    That is a simple fraction or, as SymPy writes exp(theta + 1.5) as 4.48 exp(theta), e to one.
+    """
+    # With a larger denominator, some fraction fits any float by chance.
+    fraction = sp.Rational(number).limit_denominator(10**7)
+    power = sp.Rational(sp.log(abs(number) or 1.0)).limit_denominator(10**4)
+    for simple in fraction, sp.sign(number) * sp.exp(power):
+        if abs(simple.evalf(20) - number) <= ROUNDING * abs(number):
+            return simple
+    return sp.Rational(number)
 
 
 def _periodic(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

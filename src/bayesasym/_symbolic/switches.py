@@ -13,8 +13,9 @@ from sympy.core.relational import Relational
 
 from bayesasym._floats import LARGEST, between
 from bayesasym._symbolic.enclosures import enclose
-from bayesasym._symbolic.expressions import columns, evaluate, numeric, theta
+from bayesasym._symbolic.expressions import columns, numeric, theta
 from bayesasym._symbolic.intervals import Interval
+from bayesasym._symbolic.rounding import bracket
 from bayesasym._symbolic.special import log_abs_difference
 from bayesasym._validation import Array, Bounds
 
@@ -81,13 +82,23 @@ def zeros(functions: frozenset[sp.Expr], bounds: Bounds, data: Array | None = No
 @lru_cache(maxsize=256)
 @np.errstate(all="ignore")
 def singular_points(function: sp.Expr, bounds: Bounds) -> Array:
-    """Return the zeros of a function of theta. A stretch that rounds to zero counts as one."""
+    """Return the zeros of a function of theta. Those that only rounding parts count as one."""
     points = _fixed_zeros(function, bounds).points
+    if not points.size:
+        return points
     edges = np.concatenate([bounds[:1], points, bounds[1:]])
-    middles = (edges[1:] + edges[:-1]) / 2
-    vanishes = np.isfinite(middles) & (evaluate(function, theta, middles) == 0)
-    merged = np.where((edges[:-1] <= 0) & (edges[1:] >= 0), 0, middles)[1:-1][vanishes[1:-1]]
-    return np.append(points[~(vanishes[:-1] | vanishes[1:])], merged)
+    lower, upper = bracket(function, {theta: (edges[1:] + edges[:-1]) / 2})
+    vanishes = (lower <= 0) & (upper >= 0) & np.isfinite(np.diff(edges))
+    runs = np.split(edges, np.flatnonzero(~vanishes) + 1)[1:-1]
+    return np.array([_roundest(run[0], run[-1]) for run in runs])
+
+
+def _roundest(lower: float, upper: float) -> float:
+    """Return the number with the fewest digits between two others."""
+    if lower <= 0 <= upper:
+        return 0.0
+    trials = (float(f"{(lower + upper) / 2:.{digits}g}") for digits in range(1, 18))
+    return next(trial for trial in trials if lower <= trial <= upper)
 
 
 @lru_cache(maxsize=256)
