@@ -95,6 +95,7 @@ def test_tails_keep_relative_accuracy():
 
 
 def test_ends_and_shapes_follow_scipy():
+    assert Beta(1, 1).distribution.pdf([-1, 0.5, 2]) == pytest.approx([0, 1, 0])
     post = ba.Posterior(Bernoulli(), Beta(1, 1), [0], [3])
     assert post.cdf([-inf, -1, 0, 1, 2, inf]).tolist() == [0, 0, 0, 1, 1, 1]
     assert post.pdf([-1, 0, 1, 2]) == pytest.approx([0, 4, 0, 0])

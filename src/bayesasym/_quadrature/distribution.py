@@ -43,9 +43,10 @@ class Distribution(ProperLaw):
     def logpdf(self, t: ArrayLike) -> Values:
         """Return the logarithm of the density at `t`."""
         points = as_floats(t, "t")
-        inside = np.where((points < self._support[0]) | (points > self._support[1]), np.nan, points)
-        heights = accurately(self.log_density, inside) - self.quadrature.log_mass
-        return np.where(np.isnan(points), np.nan, np.fmax(heights, -np.inf))[()]
+        inside = (points >= self._support[0]) & (points <= self._support[1])
+        heights = np.where(np.isnan(points), np.nan, -np.inf)
+        heights[inside] = np.fmax(accurately(self.log_density, points[inside]), -np.inf)
+        return (heights - self.quadrature.log_mass)[()]
 
     @np.errstate(over="ignore")
     def pdf(self, t: ArrayLike) -> Values:

@@ -212,10 +212,12 @@ def _believe_values(domain: Domain, cells: Cells, unsettled: Mask) -> Cells:
     points = cells.left[tried] + share * (cells.right - cells.left)[tried]
     chord = cells.at_left[tried] + share * (cells.at_right - cells.at_left)[tried]
     wanted = cells.highest()[tried] >= cells.highest().max() - DEPTH
+    values = checked(domain.log_density, points, TRUSTED, wanted).values
+    # Far below the top, where there is no bound at all, it is enough that the values do not turn.
+    deep = ~wanted & (cells.upper[tried] == np.inf)
+    gaps = np.where(deep, np.fmax(values - cells.highest()[tried], 0) + 1, np.abs(values - chord))
     margin = np.full(cells.left.size, np.inf)
-    margin[tried] = np.fmin(
-        4 * np.abs(checked(domain.log_density, points, TRUSTED, wanted).values - chord), np.inf
-    )
+    margin[tried] = np.fmin(4 * gaps, np.inf)
     margin = ndimage.grey_closing(margin, RUN)  # infinite except in a run of that length
 
     highest = cells.highest()

@@ -1,12 +1,11 @@
 """Maximise a log posterior along some directions only, from a start that is near the answer."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.linalg import lapack
 
 from bayesasym._validation import EPS, Array
 from bayesasym.errors import ApproximationError, BoundaryError, NotIdentifiedError
+from bayesasym.normal.climb import Peak
 from bayesasym.normal.log_density import LogDensity
 from bayesasym.normal.log_posterior import Differentiable, LogPosterior
 from bayesasym.normal.mode import find_peak
@@ -18,16 +17,7 @@ TOLERANCE = 1e-8  # of log det H, which is measured before that step
 AT_EDGE = "is highest at the edge of the support"
 
 
-class ConditionalPeak(NamedTuple):
-    """A mode within ``start + span(axes)``, and the normal curve that fits there."""
-
-    point: Array
-    value: float
-    axes: Array  # along which minus the Hessian is the identity
-    log_growth: float  # of the volume that they span, over that of the axes given
-
-
-def conditional_peak(log_posterior: LogPosterior, start: Array, axes: Array) -> ConditionalPeak:
+def conditional_peak(log_posterior: LogPosterior, start: Array, axes: Array) -> Peak:
     """Maximise from `start` along `axes`, whose columns are each about one s.d. long.
 
     An error's message continues "the posterior ...", in a sentence of the caller's that says where.
@@ -35,7 +25,7 @@ def conditional_peak(log_posterior: LogPosterior, start: Array, axes: Array) -> 
     if isinstance(log_posterior, Differentiable):
         return exact_peak(log_posterior, start, axes)
     if not axes.size:
-        return ConditionalPeak(start, float(log_posterior(start[None])[0]), axes, 0.0)
+        return Peak(start, float(log_posterior(start[None])[0]), axes, 0.0)
     at = log_posterior.at_one_point()
     try:
         u, value, root = find_peak(
@@ -43,7 +33,7 @@ def conditional_peak(log_posterior: LogPosterior, start: Array, axes: Array) -> 
         )
     except ApproximationError as error:
         raise type(error)(_reason(error)) from None  # its own message is in the units of `axes`
-    return ConditionalPeak(start + axes @ u, value, axes @ root, np.linalg.slogdet(root)[1])
+    return Peak(start + axes @ u, value, axes @ root, np.linalg.slogdet(root)[1])
 
 
 def _reason(error: ApproximationError) -> str:
@@ -55,13 +45,13 @@ def _reason(error: ApproximationError) -> str:
     return "rises for ever, or has a peak that is not quadratic"
 
 
-def exact_peak(log_posterior: Differentiable, point: Array, axes: Array) -> ConditionalPeak:
+def exact_peak(log_posterior: Differentiable, point: Array, axes: Array) -> Peak:
     """Run Newton's method with exact derivatives, halving any step that loses."""
     step, highest, previous = np.zeros(point.size), -np.inf, None
     for _ in range(MOST_STEPS):
         value, gradient, H = log_posterior.expand(point + step, axes)
         if not axes.size:
-            return ConditionalPeak(point, value, axes, 0.0)
+            return Peak(point, value, axes, 0.0)
         R, failed = lapack.dpotrf(H)  # H = R'R
         # Near the mode the gain is less than the rounding of the value.
         if failed or not value >= highest - 64 * EPS * abs(highest):
@@ -78,8 +68,6 @@ def exact_peak(log_posterior: Differentiable, point: Array, axes: Array) -> Cond
             # not, they are climbing towards a level that is never reached.
             stalled = distance > before / 2 and change < 1e-5
             if change * distance <= TOLERANCE * before or stalled:
-                return ConditionalPeak(
-                    point + step, value + distance**2 / 2, axes @ root, log_growth
-                )
+                return Peak(point + step, value + distance**2 / 2, axes @ root, log_growth)
         previous = distance, log_growth
     raise ApproximationError("is too flat for double precision to locate its peak")

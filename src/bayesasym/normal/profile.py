@@ -5,16 +5,18 @@ posterior's own coordinates. Each conditional mode is sought from those already 
 """
 
 from bisect import bisect, insort
+from collections.abc import Callable
 from math import asinh
 from typing import NamedTuple
 
 import numpy as np
 
-from bayesasym._validation import EPS, Array
+from bayesasym._validation import EPS, TINY, Array
 from bayesasym.errors import ApproximationError, BoundaryError
+from bayesasym.normal.climb import Peak
 from bayesasym.normal.conditional import AT_EDGE, conditional_peak
 from bayesasym.normal.differences import extrapolate
-from bayesasym.normal.log_posterior import Differentiable, Standardised
+from bayesasym.normal.log_posterior import Differentiable, LogPosterior, Standardised
 from bayesasym.normal.roots import standard_deviations
 
 MOST_STEPS = 200  # towards one value of s: enough to cross 30 powers of ten, with setbacks
@@ -38,9 +40,20 @@ class Section(NamedTuple):
 
 
 class Profile:
-    """The sections of a posterior across ``centre + spread @ z``, for z in standard units."""
+    """The sections of a posterior across ``centre + spread @ z``, for z in standard units.
 
-    def __init__(self, target: Standardised, centre: float, spread: Array, name: str) -> None:
+    `find` takes a log posterior, a start and axes. It returns the peak along them, or raises.
+    """
+
+    def __init__(
+        self,
+        target: Standardised,
+        centre: float,
+        spread: Array,
+        name: str,
+        find: Callable[[LogPosterior, Array, Array], Peak] = conditional_peak,
+    ) -> None:
+        self._find = find
         self.centre, self.sd, self.name = centre, float(np.hypot.reduce(spread, initial=0.0)), name
         direction = spread / self.sd
         self.log_posterior = target.log_posterior
@@ -51,9 +64,9 @@ class Profile:
         sd = standard_deviations(target.root)
         axes[np.hypot.reduce(axes, axis=1, initial=0.0) < 64 * EPS * sd] = 0
         # The parameters whose weight in s is only rounding, which a guess may move as it likes.
-        self._free = np.abs(np.linalg.solve(target.root.T / sd, direction)) < 1e-12
+        self._free = np.abs(np.linalg.lstsq(target.root.T / (sd + TINY), direction)[0]) < 1e-12
         try:
-            point, self._log_peak, axes, _ = conditional_peak(self.log_posterior, target.mode, axes)
+            point, self._log_peak, axes, *_ = find(self.log_posterior, target.mode, axes)
         except ApproximationError as error:
             raise self.no_mode(0.0, error) from None
         self.sections = [Section(0.0, point, axes, 0.0, 0.0)]
@@ -70,7 +83,7 @@ class Profile:
             if heights.max() == -np.inf:
                 return None
             start = guesses[heights.argmax()]
-        point, value, axes, growth = conditional_peak(self.log_posterior, start, near.axes)
+        point, value, axes, growth, _ = self._find(self.log_posterior, start, near.axes)
         section = Section(s, point, axes, value - self._log_peak, near.log_width + growth)
         insort(self.sections, section, key=lambda known: known.s)
         return section
