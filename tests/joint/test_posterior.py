@@ -149,16 +149,81 @@ def test_the_eight_schools(log_prior):
     mass, first = (integrate.quad(lambda t, k=k: t**k * marginal(t), 0, np.inf)[0] for k in (0, 1))
     joint = by_rows(lambda t: schools(t, log_prior), [0] * 9 + [1], SCHOOL_BOUNDS)
     assert joint.mean()[9] == pytest.approx(first / mass, abs=4 * joint.error[9])
-    assert joint.evaluations < 100_000  # with no refit of the proposal, a million are too few
+    assert joint.evaluations < 100_000
 
 
-def test_a_centred_model_is_told_how_to_reparametrise():
-    def centred(t):
-        squares = ((EFFECTS - t[:8]) / ERRORS) ** 2 + ((t[:8] - t[8]) / t[9]) ** 2
-        return -squares.sum() / 2 - 8 * np.log(t[9]) - np.log1p(t[9] ** 2 / 25)
+def groups(y, errors):
+    """Return the exact mean of tau and the log evidence, for a flat mu and a half-normal tau."""
+    tau = np.linspace(0, 40, 40_001)
+    w = 1 / (errors**2 + tau[:, None] ** 2)
+    squares = (w * (y - (w @ y / w.sum(axis=1))[:, None]) ** 2).sum(axis=1)
+    log_mass = (
+        np.log(w * errors**2).sum(axis=1) - np.log(w.sum(axis=1)) - squares
+    ) / 2 - tau**2 / 8
+    mass = np.trapezoid(np.exp(log_mass), tau)
+    return np.trapezoid(tau * np.exp(log_mass), tau) / mass, np.log(mass) + (y.size + 1) * np.log(
+        2 * np.pi
+    ) / 2
 
-    with pytest.raises(ba.ApproximationError, match=r"mu \+ tau \* z"):
-        ba.JointPosterior(centred, [0] * 9 + [1], SCHOOL_BOUNDS)
+
+def hierarchy(y, errors, centred):
+    def log_density(t):
+        mu, tau, u = t[:, :1], t[:, 1:2], t[:, 2:]
+        effects, z = (u, (u - mu) / tau) if centred else (mu + tau * u, u)
+        terms = ((y - effects) / errors) ** 2 + z**2 + 2 * centred * np.log(tau)
+        return -terms.sum(axis=1) / 2 - t[:, 1] ** 2 / 8
+
+    return log_density, [0, 1] + [0] * y.size, [None, POSITIVE] + [None] * y.size
+
+
+def test_the_error_is_honest_on_funnels_and_bent_ridges():
+    rng, scores = np.random.default_rng(0), []
+    for seed in range(40):
+        errors = np.full(rng.integers(4, 8), rng.choice([0.03, 0.2, 1.5]))
+        y = rng.normal(0, np.hypot(1, errors))
+        joint = by_rows(*hierarchy(y, errors, centred=seed % 4 == 0), seed=seed)
+        tau, log_evidence = groups(y, errors)
+        assert joint.log_evidence == pytest.approx(log_evidence, abs=0.04)
+        scores += [
+            (joint.mean()[1] - tau) / joint.error[1],
+            (joint.mean()[0] - y.mean()) / joint.error[0],
+        ]
+    assert 0.8 < np.sqrt(np.mean(np.square(scores))) < 1.25
+
+
+@pytest.mark.parametrize("centred", [False, True])
+def test_two_scales(centred):
+    first, second = np.array([-1.2, 0.3, 0.8, 1.9]), np.array([0.1, -0.2, 0.15])
+    halves = [hierarchy(y, np.full(y.size, 0.15), centred) for y in (first, second)]
+    start, bounds = (halves[0][k] + halves[1][k] for k in (1, 2))
+    joint = by_rows(lambda t: halves[0][0](t[:, :6]) + halves[1][0](t[:, 6:]), start, bounds)
+    exact = [groups(y, np.full(y.size, 0.15))[0] for y in (first, second)]
+    assert (np.abs(joint.mean()[[1, 7]] - exact) < 4 * joint.error[[1, 7]]).all()
+
+
+def test_the_long_tail_of_a_saturating_curve():
+    dose, y = np.array([1, 2, 4, 8, 16.0]), np.array([0.9, 2.3, 3.6, 6.9, 10.6])
+
+    def log_density(t):  # of the logs of the top and of the dose that gives half of it
+        curve = np.exp(t[..., :1]) * dose / (np.exp(t[..., 1:]) + dose)
+        return -((y - curve) ** 2).sum(axis=-1) - ((t - 3) ** 2).sum(axis=-1) / 4.5
+
+    grid = np.stack(np.meshgrid(*[np.linspace(-2, 13, 1501)] * 2), axis=-1)
+    exact = (special.softmax(log_density(grid)) * np.exp(grid[..., 1])).sum()
+    joint = by_rows(
+        lambda t: log_density(np.log(t)) - np.log(t).sum(axis=1), [20, 20], [POSITIVE] * 2
+    )
+    assert joint.mean()[1] == pytest.approx(exact, abs=4 * joint.error[1])
+
+
+def test_a_nearly_normal_posterior_pays_for_no_section():
+    calls = []
+    joint = by_rows(
+        lambda t: calls.append(len(t)) or (400 * np.log(t) - t).sum(axis=1),
+        [300] * 8,
+        [POSITIVE] * 8,
+    )
+    assert sum(calls) < joint.evaluations + 1000
 
 
 @pytest.mark.parametrize(
@@ -178,7 +243,7 @@ def test_an_improper_posterior_is_refused(log_density, bounds):
 
 
 def test_mass_beyond_the_floats_is_refused():
-    with pytest.raises(ba.ApproximationError, match="than floats can go"):
+    with pytest.raises(ba.ApproximationError, match="farther out, or nearer to a bound"):
         by_rows(lambda t: (-0.995 * np.log(t) - t).sum(axis=1), [1, 1], [POSITIVE] * 2)
 
 
@@ -272,33 +337,59 @@ def test_a_peak_that_rounding_makes_is_left_out():
     assert ours.interval() == pytest.approx(exact.interval(), rel=0.01)
 
 
-def test_a_second_mode_that_a_draw_has_found_is_never_dropped():
-    def two_modes(t):
-        return np.logaddexp(-((t - 4) ** 2).sum(axis=1) / 2, -((t + 4) ** 2).sum(axis=1) / 2)
+@pytest.mark.parametrize("origin", [0, 100])
+def test_both_labellings_of_a_mixture_get_their_share(origin):
+    y = (
+        origin
+        + np.r_[
+            stats.norm(-2).ppf(np.arange(0.5, 30) / 30), stats.norm(3).ppf(np.arange(0.5, 20) / 20)
+        ]
+    )
 
-    found = 0
-    for seed in range(12):
-        calls = []
-        try:
-            joint = by_rows(lambda t, c=calls: c.append(t) or two_modes(t), [3, 3], seed=seed)
-        except ba.ApproximationError:
-            continue
-        if (np.linalg.norm(np.vstack(calls) + 4, axis=1) < 2).any():
-            found += 1
-            assert joint.mean() == pytest.approx([0, 0], abs=0.2)
-    assert found
+    def log_density(t):
+        means = t[..., :2, None]
+        return special.logsumexp(-((y - means) ** 2) / 2, axis=-2).sum(axis=-1)
+
+    start, bounds = [origin - 1, origin + 1], [(origin - 20, origin + 20)] * 2
+    joint = by_rows(log_density, start, bounds)
+    assert joint.expect(lambda a, b: a < b) == pytest.approx(0.5, abs=0.02)
+    verdict = ba.laplace(log_density, start).diagnose()
+    assert not verdict.ok
+    assert verdict.distance == pytest.approx(0.5, abs=0.03)
 
 
-def test_a_narrow_mode_that_one_draw_hit_is_reported():
-    def one_mode(t):
-        return -(t**2).sum(axis=1) / 2
+def test_a_mirror_image_of_less_mass():
+    joint = by_rows(lambda t: -8 * (t[:, 0] ** 2 - 9) ** 2 + t[:, 0] / 3 - t[:, 1] ** 2, [3, 0])
+    assert joint.marginal(0).cdf(0) == pytest.approx(special.expit(-2), abs=0.01)
 
-    calls = []
-    by_rows(lambda t: calls.append(t) or one_mode(t), [1] * 5)
-    batch = next(t for t in calls if len(t) > 100)
-    hit = batch[np.abs(np.linalg.norm(batch, axis=1) - 8).argmin()]
-    with pytest.raises(ba.ApproximationError, match="second mode"):
-        by_rows(lambda t: np.logaddexp(one_mode(t), one_mode((t - hit) / 0.01) + 20), [1] * 5)
+
+def test_the_law_of_a_function():
+    joint = by_rows(lambda t: -(t**2).sum(axis=1) / 2, [1, 1], names=["a", "b"])
+    squares, ratio = joint.marginal(lambda a, b: a**2 + b**2), joint.marginal(lambda b, a: a / b)
+    assert squares.cdf([0.5, 2, 6]) == pytest.approx(stats.chi2(2).cdf([0.5, 2, 6]), abs=0.015)
+    assert (squares.mean(), squares.std()) == pytest.approx((2, 2), rel=0.04)
+    assert ratio.interval(0.5) == pytest.approx((-1, 1), abs=0.08)
+    with pytest.raises(ba.ApproximationError, match="undefined"):
+        joint.marginal(lambda a: np.log(a))
+
+
+def test_a_probability_beyond_the_draws_is_zero_and_not_a_false_figure():
+    joint = by_rows(lambda t: -(t**2).sum(axis=1) / 2, [1] * 4)
+    points = np.linspace(3, 30, 200)
+    for found in joint.marginal(0).sf(points), joint.expect(lambda *t: t[0] > points[:, None]):
+        assert found[0] > 0
+        assert ((found == 0) | (np.abs(np.log(found / stats.norm.sf(points) + 1e-300)) < 3)).all()
+
+
+def test_scipy_may_refuse_a_point_but_a_bug_gets_through():
+    def dirichlet(p):
+        return stats.dirichlet.logpdf([*p, 1 - p.sum()], [13, 8, 4])
+
+    options = {"start": [0.3, 0.3], "bounds": [(0, 1)] * 2, "tolerance": 0.03}
+    assert ba.JointPosterior(dirichlet, **options).mean() == pytest.approx([0.52, 0.32], abs=0.01)
+    for bug in (lambda: int("one"), lambda: stats.norm.logpdf([1, 2], [1, 2, 3])):
+        with pytest.raises(ValueError, match="literal|broadcast"):
+            ba.JointPosterior(lambda p, bug=bug: bug() if p[0] > 0.7 else dirichlet(p), **options)
 
 
 def test_draws():

@@ -1,104 +1,226 @@
-"""Draw until an answer is accurate enough: keep the draws and double, or refit the proposal."""
+"""Draw until an answer is accurate enough, or refuse it."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import replace
 from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesasym._validation import Array
-from bayesasym.errors import ApproximationError
-from bayesasym.joint.accuracy import Verdict
-from bayesasym.joint.adaptation import effective_number, refit
-from bayesasym.joint.proposal import Proposal, near_normal
-from bayesasym.joint.rounding import without_rounding_peaks
-from bayesasym.joint.sample import Sample
-from bayesasym.joint.sobol import SobolSets
-from bayesasym.joint.target import Target
+from bayesasym._validation import EPS, TINY, Array, Mask
+from bayesasym.errors import ApproximationError, ImproperPosteriorError
+from bayesasym.joint.bounds import within
+from bayesasym.joint.proposal import Mixture, Section, StudentT, usual_freedom
+from bayesasym.joint.sample import SETS, Sample, effective_number, pareto_shape, sobol_points
+from bayesasym.joint.sections import Explorer, OpenEnd
+from bayesasym.joint.target import Lines, Target
+from bayesasym.normal.climb import Peak
+from bayesasym.normal.other_peaks import NEGLIGIBLE, all_peaks, log_mass
 
-FIRST_DRAWS = 1024  # enough to tell whether the first proposal should be kept
+# Takes a point in each row, and returns a row of values for each of its several functions.
+Functions = Callable[[Array], Array]
+Parts = list[StudentT | Section]
+
+PILOT = 1024  # draws, which are enough to tell whether a proposal should be kept
+FEWEST = 2048  # draws. With fewer, the widest part would see too little of the tails.
 BATCH = 512  # points in a call, so that a vectorised function's arrays stay small
-BLOCK = 2**14  # draws made at once, or fitted to, so that ours do
-PATIENCE = 11  # signs of divergence; a proposal that starts far off shows a few
+BLOCK = 2**13  # draws made at once, or fitted to, so that ours do
 QUIET = 5.0  # seconds before a run shows its progress
+COSTLY = 100_000  # draws; if more seem to be needed, further sections are worth their cost
+DETOURS = 3  # heavy draws through which sections may be walked
+HEAVIEST = 0.4  # times the tolerance: the most that one draw may move an answer
+
+
+class Verdict(NamedTuple):
+    """A sample's error as a multiple of the one allowed, and weights to fit a new proposal to."""
+
+    shortfall: float
+    weights: Array
+
+
+class Estimate(NamedTuple):
+    """Some posterior means, their standard errors, and the sample that gave them."""
+
+    means: Array
+    errors: Array
+    sample: Sample
 
 
 class UnsettledError(ApproximationError):
-    """Sampling ended short of the accuracy asked for."""
-
-    def __init__(self, sample: Sample, verdict: Verdict) -> None:
-        super().__init__(f"The error is {verdict.shortfall:.3g} times the one allowed.")
-        self.sample, self.verdict = sample, verdict
+    """Sampling ended short of the accuracy asked for, which leaves open whether a mean exists."""
 
 
-@dataclass
 class Sampler:
-    """Importance sampling from `target`, with at most `budget` draws for any one answer."""
+    """A `sample` that is good for probabilities, and is improved for any mean that needs more."""
 
-    target: Target
-    seed: int
-    budget: int
-    progress: bool
-    # The heaviest draw of each sample set aside: z, its log density, and its log part in the mass.
-    _heaviest: list[tuple[Array, float, float]] = field(default_factory=list)
-    _began: float = 0.0
-    _shown: float = 0.0
+    @np.errstate(all="ignore")
+    def __init__(
+        self, target: Target, tolerance: float, seed: int, budget: int, progress: bool
+    ) -> None:
+        self.target, self.tolerance, self.seed, self.budget = target, tolerance, seed, budget
+        self._progress, self._began, self._shown = progress, monotonic(), 0.0
+        self._open_ends: list[OpenEnd] = []
+        self._explorers: list[Explorer] = []
+        self._detours = DETOURS
+        sample = self._first_sample()
+        self._lines = Lines(target, sample.u[sample.weights.cumsum().searchsorted([1 / 3, 2 / 3])])
+        if name := self._lines.diverging(np.ones(len(self._lines.points))):
+            raise ImproperPosteriorError(
+                f"The posterior is improper: its integral over {name} is infinite. Give {name} a "
+                "proper prior, or bounds."
+            )
+        self.sample = sample = self.settle(sample, self.judge_weights, budget)
+        unbounded = [end for end in self._open_ends if end.has_mass]
+        if self._remote(sample, unbounded) @ sample.weights > tolerance / 10:
+            raise ApproximationError(
+                "The posterior has mass farther out, or nearer to a bound, than it could be "
+                "followed. It may be improper. If not, make a logarithm the parameter."
+            )
+        if self.judge_weights(sample).shortfall > 1:
+            raise ApproximationError(
+                f"The importance weights have not settled after {sample.spent:,} draws: the last "
+                f"{len(sample):,} are worth {sample.effective:,.0f}, and their Pareto shape is "
+                f"{pareto_shape(sample.weights):.2f}. The posterior may be improper, or have too "
+                "many scales or parameters. Raise `budget` or `tolerance`, or use MCMC."
+            )
 
-    def first(self) -> Sample:
-        """Draw from the normal fit, with heavier tails."""
-        with self._reporting():
-            return self._draw(near_normal(self.target.centre.size), FIRST_DRAWS, 0, 0)
+    def _first_sample(self) -> Sample:
+        """Draw from a t law at each peak, and from as many sections as the posterior needs."""
+        target, first = self.target, self.target.peak
+        peaks = all_peaks(target, first) if first.settled and not target.concave else [first]
+        peaks = [p for p in peaks if log_mass(p) > max(map(log_mass, peaks)) - NEGLIGIBLE]
+        freedom = usual_freedom(first.point.size)
+        parts: Parts = [StudentT(p.point, p.axes, freedom) for p in peaks] if len(peaks) > 1 else []
+        if not target.concave:  # else every tail is exponential or lighter, and none is bent
+            self._explorers = [Explorer(target, peak, self._open_ends) for peak in peaks]
+        parts += [part for each in self._explorers for part in each.sections(wanted=False)]
+        proposal = Mixture(peaks[0].point, peaks[0].axes, [], np.array([0.9, 0.1]))
+        return self._adapted(proposal, parts, 0) if parts else self._draw(proposal, FEWEST, 0)
 
-    def settle(self, sample: Sample, judge: Callable[[Sample], Verdict]) -> Sample:
-        """Improve `sample` until `judge` finds no shortfall."""
-        with self._reporting():
-            divergence = refits_in_a_row = 0
-            while not (verdict := judge(sample)).shortfall <= 1:
-                if len(sample) > 4 * FIRST_DRAWS:  # until then, the proposal may be on its way
-                    divergence += verdict.divergence
-                if divergence > PATIENCE or sample.spent + len(sample) > self.budget:
-                    raise UnsettledError(sample, verdict)
-                # Few draws can make any refit look good, so their number must grow too.
-                better = self._better_proposal(sample, verdict) if refits_in_a_row < 2 else None
-                refits_in_a_row = refits_in_a_row + 1 if better else 0
-                if better:
-                    fresh = self._draw(better, len(sample), sample.refits + 1, sample.spent)
-                    if not np.isfinite(fresh.log_mass):  # it has run off the end of the floats
-                        raise UnsettledError(sample, verdict)
-                    self._remember(sample)
-                    sample = fresh
-                else:
-                    sample = self._extended(sample, verdict.shortfall)
-            return sample
+    def _further_sections(self, sample: Sample, verdict: Verdict) -> Parts:
+        """Return more sections about the peaks or, after those, through the heaviest draw.
 
-    def forgotten(self, sample: Sample) -> Array | None:
-        """Return an earlier draw that stood for much of the mass, if `sample` cannot reach it."""
-        for z, log_density, log_part in self._heaviest:
-            log_weight = log_density - sample.proposal.logpdf(z[None])[0] - np.log(len(sample))
-            # Were it drawn now, it would outweigh the whole sample. By Markov's inequality, a
-            # region of negligible mass seldom gives a draw that stands for a tenth of it.
-            if log_weight > sample.log_mass and log_part > sample.log_mass + np.log(0.1):
-                return z
-        return None
+        That draw may lie on a branch of a ridge which the walks from the peaks did not take.
+        """
+        parts: Parts = [part for each in self._explorers for part in each.sections(wanted=True)]
+        if not parts and self._explorers and self._detours:
+            self._detours, i = self._detours - 1, verdict.weights.argmax()
+            draw = Peak(
+                sample.u[i], sample.log_density[i], sample.proposal.root, 0.0, settled=False
+            )
+            parts += Explorer(self.target, draw, []).sections(wanted=False)
+        return parts
 
-    def _remember(self, sample: Sample) -> None:
-        i = sample.weights.argmax()
-        log_part = sample.log_mass + np.log(sample.weights[i])
-        self._heaviest.append((sample.z[i], sample.log_density[i], log_part))
+    def _adapted(self, proposal: Mixture, parts: Parts, spent: int) -> Sample:
+        """Add some parts to a proposal, let a pilot sample set their shares, and draw again."""
+        shares = np.append(proposal.shares, np.full(len(parts), max(1 / len(parts), 0.5)))
+        proposal = replace(proposal, fixed=proposal.fixed + parts, shares=shares / shares.sum())
+        pilot = self._draw(proposal, PILOT, spent)
+        return self._draw(self._refitted(pilot, pilot.weights), FEWEST, pilot.spent)
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        self._began = self._shown = monotonic()
-        try:
-            with np.errstate(all="ignore"):
-                yield
-        finally:
-            if self._shown > self._began:
-                print(file=sys.stderr)
+    @np.errstate(all="ignore")
+    def settle(self, sample: Sample, judge: Callable[[Sample], Verdict], budget: int) -> Sample:
+        """Improve a sample until `judge` finds no shortfall, or the budget is spent."""
+        refitted = False
+        while (
+            not (verdict := judge(sample)).shortfall <= 1 and sample.spent + len(sample) <= budget
+        ):
+            costly = len(sample) * min(verdict.shortfall, 1e3) ** 2 > COSTLY
+            if costly and (parts := self._further_sections(sample, verdict)):
+                sample = self._adapted(sample.proposal, parts, sample.spent)
+                continue
+            # Few draws can make any refit look good, so their number must grow too.
+            better = None if refitted else self._better_proposal(sample, verdict)
+            refitted = better is not None
+            sample = (
+                self._draw(better, len(sample), sample.spent) if better else self._doubled(sample)
+            )
+        if self._shown:
+            print(file=sys.stderr)
+        self._shown = 0.0
+        return sample
 
-    def _better_proposal(self, sample: Sample, verdict: Verdict) -> Proposal | None:
+    @np.errstate(all="ignore")
+    def estimate(
+        self, functions: Functions, labels: list[str], *, squares: bool = False, brief: bool = False
+    ) -> Estimate:
+        """Return the means of `functions`, which may be the `squares` that make a variance.
+
+        If `brief`, it spends only a few times what the sample took.
+        """
+        self._began = monotonic()
+        at_lines = functions(self._lines.points) if len(self._lines.points) else []
+        for label, values in zip(labels, at_lines, strict=False):
+            if name := self._lines.diverging(values):
+                raise ApproximationError(
+                    f"{label} does not exist: the posterior's tail in {name} is too heavy. Use a "
+                    "median or an interval."
+                )
+
+        def judge(sample: Sample) -> Verdict:
+            rows = zip(labels, _defined(functions, sample, labels), strict=True)
+            verdicts[:] = [self._judge_mean(sample, *row, squares) for row in rows]
+            return max(verdicts, key=lambda verdict: verdict.shortfall)
+
+        verdicts: list[Verdict] = []
+        budget = min(self.budget, 4 * self.sample.spent + 10**5) if brief else self.budget
+        sample = self.settle(self.sample, judge, budget)
+        if (shortfalls := np.array([verdict.shortfall for verdict in verdicts])).max() > 1:
+            raise UnsettledError(
+                f"{labels[shortfalls.argmax()]} has not settled after {sample.spent:,} draws. It "
+                "may not exist, or may need a larger `budget` or `tolerance`. A median or an "
+                "interval needs neither."
+            )
+        values = _defined(functions, sample, labels)
+        means = values @ sample.weights
+        return Estimate(means, sample.error(sample.weights * (values - means[:, None])), sample)
+
+    def judge_weights(self, sample: Sample) -> Verdict:
+        """Judge the weights, their mean, and the 5% and 95% points of each parameter."""
+        weights = sample.weights
+        errors = [sample.error(weights - 1 / len(sample)), weights.max() / HEAVIEST]
+        # In 10,000 independent draws, the share below a 5% point is off by 0.0022.
+        errors.append(sample.error_of_tails / 0.3)
+        return Verdict(max(max(errors) / self.tolerance, (FEWEST / len(sample)) ** 0.5), weights)
+
+    def _judge_mean(self, sample: Sample, label: str, values: Array, squares: bool) -> Verdict:
+        weights = sample.weights
+        deviations = values - weights @ values
+        size = np.abs(deviations) @ weights  # the mean absolute deviation
+        if size <= SETS * EPS * abs(weights @ values) + TINY:  # constant, but for rounding
+            return Verdict(0.0, weights)
+        terms = weights * deviations / size
+        if self._remote(sample, self._open_ends) @ np.abs(terms) > self.tolerance:
+            raise UnsettledError(
+                f"{label} depends on a tail that lies farther out than it could be followed, so it "
+                "may not exist. Use a median or an interval."
+            )
+        # If the mean is infinite, the s.d. grows with the error. So it counts for at most 4 mean
+        # absolute deviations, unless the function is bounded. A root halves a variance's error.
+        sd = float(np.linalg.norm(np.sqrt(weights) * deviations / size))
+        bounded = np.ptp(values) <= 1 and values.min() >= 0
+        unit = 2 * (weights @ values) / size if squares else sd if bounded else min(sd, 4)
+        error = max(float(sample.error(terms)), np.abs(terms).max() / (1 if bounded else HEAVIEST))
+        # The best proposal for the mean of g is the posterior times abs(g - mean).
+        return Verdict(error / unit / self.tolerance, (weights + np.abs(terms)) / 2)
+
+    def _remote(self, sample: Sample, ends: list[OpenEnd]) -> Mask:
+        """Mark the draws at the end of the floats, or far along a tail that was not followed."""
+        resolved = self.target.transform.resolved_range(margin=100)
+        remote = ~within(sample.points, resolved).all(axis=1)
+        for j, side, distance, _ in ends:
+            remote |= side * (sample.u[:, j] - self.target.peak.point[j]) > distance
+        return remote
+
+    def _refitted(self, sample: Sample, weights: Array) -> Mixture:
+        picks = weights.cumsum().searchsorted(np.arange(0.5, BLOCK) / BLOCK * weights.sum())
+        used, counts = np.unique(
+            picks, return_counts=True
+        )  # a sample by weight stands for them all
+        return sample.proposal.refitted(sample.u[used], counts / BLOCK)
+
+    def _better_proposal(self, sample: Sample, verdict: Verdict) -> Mixture | None:
         """Return a refitted proposal, if starting again with it should cost less than going on.
 
         The old draws are then set aside. Reweighted for a proposal that was fitted to them, they
@@ -107,62 +229,67 @@ class Sampler:
         # Going on needs at most shortfall^2 times the draws in hand, less those. Starting again
         # needs them all, so it pays only if it divides the variance by more than this.
         break_even = 1 / (1 - verdict.shortfall**-2)
-        efficiency = effective_number(verdict.target_weights) / len(sample)
-        if efficiency * break_even > 0.9:  # the Cauchy draws allow little more
+        if effective_number(verdict.weights) * break_even > 0.8 * len(sample):  # none could
             return None
-        # The heaviest draws tell the most, and the first of the rest stand for them all.
-        weights = verdict.target_weights.copy()
-        light = weights < BLOCK**-1
-        weights[light] *= max(len(sample) / BLOCK, 1)
-        used = (weights > 0) & (~light | (np.arange(len(sample)) < BLOCK))
-        z, weights = sample.z[used], weights[used]
-        proposal = refit(sample.proposal, z, weights, self.target.unit_root)
+        proposal, squares = self._refitted(sample, verdict.weights), verdict.weights[-BLOCK:] ** 2
         # The mean square weight sets the variance, and the old draws predict its new value.
-        squares = weights * verdict.target_weights[used]
-        gain = squares.sum() / (squares @ np.exp(sample.log_proposal[used] - proposal.logpdf(z)))
-        # The margin is for the prediction's optimism, since they also made the fit.
-        return proposal if gain > 1.1 * break_even or verdict.divergence else None
+        ratios = np.exp(sample.log_proposal[-BLOCK:] - proposal.logpdf(sample.u[-BLOCK:]))
+        # The margin is for the prediction's optimism, since they may also have made the fit.
+        return proposal if squares.sum() > 1.2 * break_even * np.nansum(squares * ratios) else None
 
-    def _extended(self, sample: Sample, shortfall: float) -> Sample:
-        """Go on to the next power of 2, where Sobol points are most even, or half of the way."""
-        step = 2 ** len(sample).bit_length() - len(sample)
-        if step == len(sample) and shortfall**2 < 1.6:  # half as many again should do
-            step //= 2
-        more = self._draw(sample.proposal, step, sample.refits, sample.spent, len(sample))
-        fields = ("z", "points", "log_density", "log_proposal")
-        z, points, log_density, log_proposal = (
-            np.concatenate([getattr(part, name) for part in (sample, more)]) for name in fields
-        )
-        return Sample(more.proposal, z, points, log_density, log_proposal, more.refits, more.spent)
+    def _doubled(self, sample: Sample) -> Sample:
+        more = self._draw(sample.proposal, len(sample), sample.spent, len(sample))
+        fields = ("u", "points", "log_density", "log_proposal")
+        joined = (np.concatenate([getattr(sample, name), getattr(more, name)]) for name in fields)
+        return Sample(sample.proposal, more.spent, *joined)
 
-    def _draw(
-        self, proposal: Proposal, count: int, refits: int, spent: int, skip: int = 0
-    ) -> Sample:
+    def _draw(self, proposal: Mixture, count: int, spent: int, skip: int = 0) -> Sample:
         """Take `count` more points of this proposal's Sobol sets, after the first `skip`."""
-        sets = SobolSets(self.target.centre.size + 1, [self.seed, refits])
-        blocks = np.array_split(sets.points(skip, skip + count), max(count // BLOCK, 1))
-        draws = [proposal.draw(block) for block in blocks]
-        z, log_proposal = np.concatenate(draws), np.concatenate([proposal.logpdf(z) for z in draws])
-        log_density = np.concatenate(
-            [self._evaluate(z[i : i + BATCH], spent + i) for i in range(0, count, BATCH)]
-        )
-        if not self.target.concave:
-            log_density = without_rounding_peaks(self.target, z, log_density, log_proposal)
-        dead = ~np.isfinite(log_density - log_proposal)
-        if dead.all() and not refits:
+        uniforms = sobol_points(proposal.centre.size + 2, [self.seed, spent - skip], skip, count)
+        draws = [proposal.draw(block) for block in np.split(uniforms, max(count // BLOCK, 1))]
+        u, log_proposal = np.concatenate(draws), np.concatenate(list(map(proposal.logpdf, draws)))
+        starts = range(0, count, BATCH)
+        log_density = np.concatenate([self._evaluate(u[i : i + BATCH], spent + i) for i in starts])
+        log_weights = np.fmax(log_density - log_proposal, -np.inf)
+        # Far out, terms that cancel may leave only rounding, which can pass for a very heavy draw.
+        heavy = np.flatnonzero(log_weights > np.sort(log_weights)[-count // 20] + 3)
+        dead = ~np.isfinite(log_weights)
+        dead[heavy] |= self.target.is_noisy(u[heavy])
+        if dead.all():
             raise ApproximationError(
                 "No draw fell where the posterior has mass. If its parameters obey a constraint, "
                 "such as a fixed sum, leave one of them out. Give any bounds as `bounds`."
             )
         # A draw of no weight may have overflowed, so it is moved to where sums can ignore it.
-        z[dead], log_density[dead], log_proposal[dead] = z[dead.argmin()], -np.inf, np.inf
-        points = self.target.parameters(z)
-        return Sample(proposal, z, points, log_density, log_proposal, refits, spent + count)
+        u[dead], log_density[dead], log_proposal[dead] = u[dead.argmin()], -np.inf, np.inf
+        return Sample(
+            proposal, spent + count, u, self.target.parameters(u), log_density, log_proposal
+        )
 
-    def _evaluate(self, z: Array, spent: int) -> Array:
+    def _evaluate(self, u: Array, spent: int) -> Array:
         now = monotonic()
-        if self.progress and now > max(self._began + QUIET, self._shown + 1):
+        if self._progress and now > max(self._began + QUIET, self._shown + 1):
             status = f"{spent:,} draws of at most {self.budget:,}, after {now - self._began:.0f} s"
             print(f"\rJointPosterior: {status}", end="", file=sys.stderr, flush=True)
             self._shown = now
-        return self.target.log_density(z)
+        return self.target(u)
+
+
+def _defined(functions: Functions, sample: Sample, labels: list[str]) -> Array:
+    """Evaluate at the draws, of which only the weightless may give an undefined value."""
+    values = functions(sample.points)
+    undefined = ~np.isfinite(values)
+    if (lost := undefined @ sample.weights).max() > 1e-12:  # which is rounding in a sum of weights
+        raise ApproximationError(
+            f"{labels[lost.argmax()]} does not exist: the function is infinite or undefined with "
+            f"posterior probability about {lost.max():.2g}."
+        )
+    # Weights underflow below 1e-308. If draws halfway to that still count, so would those beyond.
+    sizes = np.nan_to_num(np.abs(values)) * sample.weights
+    if (matters := sizes @ (sample.weights < 1e-150) > 0.01 * sizes.sum(axis=1)).any():
+        raise ApproximationError(
+            f"{labels[matters.argmax()]} does not exist, or is beyond the floats: the function "
+            "grows as fast as the posterior's tail falls."
+        )
+    typical = values[:, [sample.weights.argmax()]]
+    return np.where(undefined | (sample.weights == 0), typical, values)

@@ -10,6 +10,7 @@ from scipy import ndimage, stats
 from bayesasym._validation import Array, as_level
 from bayesasym.joint.bounds import Transform
 from bayesasym.joint.posterior import JointPosterior
+from bayesasym.normal.roots import cholesky_root
 from bayesasym.normal.weights import read_weights
 
 MOST_SHOWN = 8  # more panels than this across a page cannot be read
@@ -84,7 +85,7 @@ def _contours(joint: JointPosterior, pair: list[int], levels: Sequence[float]) -
     ends = np.quantile(u, [0.02, 0.98], axis=0, weights=weights, method="inverted_cdf")
     central = weights * ((u >= ends[0]) & (u <= ends[1])).all(axis=1)
     centre = np.average(u, axis=0, weights=central)
-    root = 2.5 * _root((u - centre).T * np.sqrt(central / central.sum()))
+    root = 2.5 * cholesky_root((u - centre).T * np.sqrt(central / central.sum()))
     s = np.arcsinh(np.linalg.solve(root, (u - centre).T))
     masses = np.histogram2d(s[0], s[1], bins=(EDGES, EDGES), weights=weights)[0]
     # The rate n^(-1/10) suits this kernel.
@@ -104,10 +105,5 @@ def _contours(joint: JointPosterior, pair: list[int], levels: Sequence[float]) -
     ]
     normal = []
     if (fit := joint.fit) is not None:
-        normal = [ellipse(fit.mode[pair], _root(fit.root[pair]), level) for level in levels]
+        normal = [ellipse(fit.mode[pair], cholesky_root(fit.root[pair]), level) for level in levels]
     return [transform.from_line(c)[0] for c in exact], [transform.from_line(c)[0] for c in normal]
-
-
-def _root(rows: Array) -> Array:
-    """Return a square root of rows @ rows.T, without the loss of digits in forming it."""
-    return np.asarray(np.linalg.qr(rows.T, mode="r")).T

@@ -6,19 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesasym._validation import (
-    Array,
-    Values,
-    as_floats,
-    as_integer,
-    as_level,
-    as_number,
-)
+from bayesasym._validation import Array, Values, as_floats, as_integer, as_level, as_number
 from bayesasym.errors import ApproximationError
-from bayesasym.joint.accuracy import FEWEST, Verdict, judge_weights
-from bayesasym.joint.importance import Sampler, UnsettledError
-from bayesasym.joint.means import Estimate, Means
-from bayesasym.joint.sample import Sample, pareto_shape
+from bayesasym.joint.importance import FEWEST, Estimate, Functions, Sampler, UnsettledError, Verdict
+from bayesasym.joint.sample import RARE, Sample, pareto_shape
 from bayesasym.joint.target import from_fit, from_function
 from bayesasym.joint.weighted_marginal import WeightedMarginal
 from bayesasym.normal.fit import LARGEST_SEED, Fit
@@ -74,7 +65,7 @@ class JointPosterior:
         A row ``(lower, upper)`` for each parameter.
     fit : Fit or None
         The normal approximation, to the logs or logits of any bounded parameters. It is None if
-        the peak is a corner or an edge.
+        the peak is a corner or an edge, or if there is none, as in a centred hierarchical model.
     points, weights : ndarray
         The draws, one in each row, and their weights, which sum to 1.
     evaluations : int
@@ -130,14 +121,13 @@ class JointPosterior:
             raise ValueError("Pass a fit from laplace or logistic, or a log density and a start.")
         else:
             target = from_function(log_density, start, bounds, names, vectorized)
-        most = MOST_NUMBERS // target.centre.size
+        most = MOST_NUMBERS // target.sd.size
         if budget is None:
             budget = int(min(max(100 / tolerance**2, 1e6), most))
         budget = as_integer(budget, "budget", FEWEST, most)
 
-        self._target, self._sampler = target, Sampler(target, seed, budget, progress)
-        self._means = Means(self._sampler, tolerance)
-        self._sample = sample = self._means.sample
+        self._sampler = Sampler(target, tolerance, seed, budget, progress)
+        self._sample = sample = self._sampler.sample
         self.names, self.fit = target.names, target.fit
         self.bounds = np.column_stack([target.transform.lower, target.transform.upper])
         self.points, self.weights = sample.points.copy(), sample.weights.copy()
@@ -181,13 +171,14 @@ class JointPosterior:
         outside = (1 - as_level(level)) / 2
         return self._quantiles([outside, 1 - outside])
 
-    def marginal(self, weights: Weights) -> WeightedMarginal:
-        """Return the law of one parameter, or of a linear combination.
+    def marginal(self, weights: Weights | Callable[..., ArrayLike]) -> WeightedMarginal:
+        """Return the law of one parameter, of a linear combination, or of any function of them.
 
         Parameters
         ----------
-        weights : str, int, array_like or mapping
-            The parameter's name or position, or weights as for `Fit.marginal`.
+        weights : str, int, array_like, mapping or callable
+            The parameter's name or position, weights as for `Fit.marginal`, or a function as for
+            `expect` that returns one array.
 
         Returns
         -------
@@ -195,16 +186,27 @@ class JointPosterior:
             A law with ``pdf``, ``cdf``, ``sf``, ``ppf``, ``interval``, ``median``, ``mean``,
             ``var`` and ``std``.
         """
-        vector = read_weights(weights, self.names)
-        name, used = describe_weights(vector, self.names), vector != 0
-        lower, upper = np.sort(self.bounds.T[:, used] * vector[used], axis=0).sum(axis=1)
+        if callable(weights):
+            name, ends, values = "this function", (-np.inf, np.inf), self._at_draws(weights)
+        else:
+            vector = read_weights(weights, self.names)
+            name, used = describe_weights(vector, self.names), vector != 0
+            lower, upper = np.sort(self.bounds.T[:, used] * vector[used], axis=0).sum(axis=1)
+            ends, values = (float(lower), float(upper)), lambda points: points @ vector
+        with np.errstate(all="ignore"):
+            found = values(self._sample.points)
+        if found.ndim > 1:
+            raise ValueError(f"function must return one array, not {len(found)}.")
+        if (lost := np.isnan(found) @ self._sample.weights) > 1e-12:  # more than rounding
+            raise ApproximationError(
+                f"The function is undefined with probability about {lost:.2g}."
+            )
 
         def moment(order: int) -> float:
-            mean = self._moments(vector[None]).means
-            return float((mean if order == 1 else self._moments(vector[None], mean).means)[0])
+            centre = moment(1) if order == 2 else 0
+            return float(self._moments(lambda t: values(t)[None] - centre, [name], order).means[0])
 
-        values = self._sample.points @ vector
-        return WeightedMarginal(name, self._sample, values, (float(lower), float(upper)), moment)
+        return WeightedMarginal(name, self._sample, np.nan_to_num(found), ends, moment)
 
     def expect(self, function: Callable[..., ArrayLike]) -> Values:
         """Return the posterior mean of a function, to `tolerance` of its standard deviation.
@@ -228,6 +230,18 @@ class JointPosterior:
         ApproximationError
             If the mean is infinite or undefined, or does not settle within the budget.
         """
+        values = self._at_draws(function)
+        with np.errstate(all="ignore"):
+            shape = values(self._sample.points[:FEWEST]).shape[:-1]
+        names = ["this function"] * int(np.prod(shape))
+        means, _, sample = self._moments(lambda t: values(t).reshape(-1, len(t)), names, 1)
+        # A probability that only a stray draw has reached says nothing but that it is small.
+        for i in np.flatnonzero((means > 0) & (means < RARE)):
+            found = values(sample.points).reshape(-1, len(sample))[i]
+            means[i] *= not (np.isin(found, [0, 1]).all() and sample.reach(found) < 1)
+        return means.reshape(shape)[()]
+
+    def _at_draws(self, function: Callable[..., ArrayLike]) -> Functions:
         columns = argument_columns(function, self.names)
 
         def values(points: Array) -> Array:
@@ -240,11 +254,7 @@ class JointPosterior:
                 )
             return result
 
-        with np.errstate(all="ignore"):
-            shape = values(self._sample.points[:FEWEST]).shape[:-1]
-        labels = ["The mean of this function"] * int(np.prod(shape))
-        estimate = self._means.estimate(lambda t: values(t).reshape(-1, len(t)), labels)
-        return estimate.means.reshape(shape)[()]
+        return values
 
     def rvs(self, size: int = 1, random_state: int | np.random.Generator | None = None) -> Array:
         """Return draws, one in each row, by picking among the weighted ones. Some will repeat.
@@ -260,16 +270,9 @@ class JointPosterior:
         rows = as_integer(size, "size", 0, MOST_NUMBERS // len(self.names))
 
         def judge(sample: Sample) -> Verdict:
-            verdict = judge_weights(sample, self._tolerance)
-            enough = np.sqrt(rows / sample.effective)
-            return verdict._replace(shortfall=max(verdict.shortfall, enough))
+            return Verdict(np.sqrt(rows / sample.effective), sample.weights)
 
-        sample = self._sample
-        if rows > sample.effective:
-            try:
-                sample = self._sampler.settle(sample, judge)
-            except UnsettledError as error:
-                sample = max(sample, error.sample, key=lambda sample: sample.effective)
+        sample = self._sampler.settle(self._sample, judge, self._sampler.budget)
         return np.random.default_rng(random_state).choice(sample.points, rows, p=sample.weights)
 
     @property
@@ -277,7 +280,7 @@ class JointPosterior:
         """The log of the density's integral. It raises for a `logistic` fit with a flat prior."""
         if self.fit is not None:
             self.fit.require_evidence()
-        return self._sample.log_mass + self._target.log_volume
+        return self._sample.log_mass
 
     @property
     def pareto_k(self) -> float:
@@ -287,23 +290,26 @@ class JointPosterior:
     def distance(self) -> float:
         """Return the total variation distance of the normal `fit` from the posterior."""
         if self.fit is None:
-            raise ApproximationError("The peak is a corner or an edge, so there is no normal fit.")
-        return self._sample.distance_from_normal()
+            raise ApproximationError(
+                "The peak is a corner, an edge or a funnel, so there is no normal fit."
+            )
+        return self._sample.distance_from_normal(self.fit.mode, self.fit.root)
 
     @cached_property
     def _first_moments(self) -> Estimate:
-        return self._moments(np.eye(len(self.names)))
+        return self._moments(np.transpose, self.names, 1)
 
     @cached_property
     def _second_moments(self) -> Estimate:
-        return self._moments(np.eye(len(self.names)), self._first_moments.means)
+        return self._moments(lambda t: (t - self._first_moments.means).T, self.names, 2)
 
-    def _moments(self, rows: Array, means: Array | None = None, *, brief: bool = False) -> Estimate:
-        """Estimate the mean of each linear combination or, given their `means`, its variance."""
-        what, power, centre = ("mean", 1, 0) if means is None else ("variance", 2, means)
-        labels = [f"The {what} of {describe_weights(row, self.names)}" for row in rows]
-        return self._means.estimate(
-            lambda t: (t @ rows.T - centre).T ** power, labels, squares=power == 2, brief=brief
+    def _moments(
+        self, values: Functions, names: list[str], order: int, brief: bool = False
+    ) -> Estimate:
+        """Estimate the means of some functions or, at order 2, the variances of centred ones."""
+        labels = [f"The {'mean' if order == 1 else 'variance'} of {name}" for name in names]
+        return self._sampler.estimate(
+            lambda t: values(t) ** order, labels, squares=order == 2, brief=brief
         )
 
     def _quantiles(self, q: ArrayLike) -> Array:
@@ -320,13 +326,14 @@ class JointPosterior:
         # A quarter of the interval stands for the s.d., which may not exist. The last digit shown
         # is then about the size of the error.
         unit = (upper - lower) / 4 * self._tolerance * 3000
-        row, shown = np.eye(1, len(self.names), i), []
+        name, shown = [self.names[i]], []
         try:
-            mean = self._moments(row, brief=True).means
-            shown.append(to_precision(mean[0], unit))
-            shown.append(to_precision(self._moments(row, mean, brief=True).means[0] ** 0.5, unit))
+            mean = self._moments(lambda t: t.T[[i]], name, 1, brief=True).means[0]
+            shown.append(to_precision(mean, unit))
+            variance = self._moments(lambda t: t.T[[i]] - mean, name, 2, brief=True).means[0]
+            shown.append(to_precision(variance**0.5, unit))
         except ApproximationError as error:
-            shown += ["unknown" if error.__cause__ else "none"] * (2 - len(shown))
+            shown += ["unknown" if isinstance(error, UnsettledError) else "none"] * (2 - len(shown))
         return [*shown, to_precision(lower, unit), to_precision(upper, unit)]
 
     def __repr__(self) -> str:

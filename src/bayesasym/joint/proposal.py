@@ -1,144 +1,182 @@
-r"""The law that importance sampling draws from.
+"""The proposal of Chapter 15: a mixture of t laws and of sections.
 
-It builds a point y one coordinate at a time, as a regression on the coordinates before:
-
-    y[k] = location_k(y[:k]) + scale_k(y[:k]) * r[k],
-
-where each residual r[k] has a histogram of its own. A curved location follows a bent ridge, a
-changing scale follows a funnel, and the histograms follow skewness. In some draws r is
-multivariate Cauchy instead, to look for more of the ridge. In a few more y itself is, in case
-the regressions are wrong.
+A section draws one or two parameters from a widened table of their Laplace marginal, and the
+others from a t law at their conditional mode. Each part turns rows of uniforms into draws.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
-from scipy import special
+from scipy import interpolate, special
 
 from bayesasym._validation import Array
-from bayesasym.joint.histogram import EDGES, Histogram
+from bayesasym.normal.roots import cholesky_root
 
-CAUCHY_SHARE = 1 / 32  # a power of 2, so that each Sobol set divides evenly
-TERMS = 3  # that each coordinate gives to the regressions of those after it
+FLOOR = 0.25  # of the draws, split equally among the parts, so that none is starved by chance
+CELLS = 4  # of a section's table, between each two nodes
+
+
+def draw_t(uniforms: Array, freedom: float) -> Array:
+    """Turn rows of d + 1 uniforms into draws from the standard t law in d dimensions."""
+    squares = special.chdtri(freedom, uniforms[:, -1:])
+    return np.asarray(special.ndtri(uniforms[:, :-1]) * np.sqrt(freedom / squares))
+
+
+def log_t(z: Array, freedom: float) -> Array:
+    """Return the log density of that law at each row."""
+    size = z.shape[1]
+    constant = special.gammaln((freedom + size) / 2) - special.gammaln(freedom / 2)
+    constant -= size / 2 * np.log(freedom * np.pi)
+    return np.asarray(constant - (freedom + size) / 2 * np.log1p(np.vecdot(z, z) / freedom))
+
+
+def usual_freedom(size: int) -> float:
+    """Return degrees of freedom that lose about a tenth of the draws on a normal posterior."""
+    return 4.0 + size
+
+
+class StudentT:
+    """A multivariate t law, whose scale matrix is ``root @ root.T``."""
+
+    def __init__(self, centre: Array, root: Array, freedom: float) -> None:
+        self.centre, self.root, self.freedom = centre, cholesky_root(root), freedom
+
+    def draw(self, uniforms: Array) -> Array:
+        return self.centre + draw_t(uniforms, self.freedom) @ self.root.T
+
+    def logpdf(self, u: Array) -> Array:
+        z = (u - self.centre) @ np.linalg.inv(self.root).T
+        return log_t(z, self.freedom) - np.log(self.root.diagonal()).sum()
+
+
+class Section:
+    """The `held` parameters from a table, and the others from a t law given those.
+
+    `grid` has the nodes along each held parameter. The other arguments have an entry at each node:
+    the conditional mode, a root of the conditional covariance, the log of the Laplace marginal, and
+    the log of the squared distance from the bulk, by which a variance weighs the mass.
+    """
+
+    def __init__(
+        self,
+        held: list[int],
+        grid: list[Array],
+        modes: Array,
+        roots: Array,
+        log_marginal: Array,
+        leverage: Array,
+    ) -> None:
+        self.held, self.others = held, np.delete(np.arange(modes.shape[-1]), held)
+        self._below = np.tril_indices(self.others.size, -1)
+        # With root = L D, for a unit triangle L and a diagonal D, the log of D is nearly straight.
+        lower = cholesky_root(roots[..., self.others, :])
+        scales = np.diagonal(lower, axis1=-2, axis2=-1)
+        slopes = (lower / scales[..., None, :])[..., *self._below]
+        values = np.concatenate([modes[..., self.others], np.log(scales), slopes], axis=-1)
+        knots, degrees = [], tuple(min(3, nodes.size - 1) for nodes in grid)
+        for axis, (nodes, degree) in enumerate(zip(grid, degrees, strict=True)):
+            spline = interpolate.make_interp_spline(nodes, values, degree, axis=axis)
+            values, knots = np.moveaxis(spline.c, 0, axis), [*knots, spline.t]
+        self._spline = interpolate.NdBSpline(tuple(knots), values, degrees)
+
+        # Half of the table is the marginal. A quarter is its square root, which is wider, and a
+        # quarter follows the variance, or is level where that would rise for ever.
+        self.edges = [
+            np.interp(np.arange(CELLS * (v.size - 1) + 1) / CELLS, np.arange(v.size), v)
+            for v in grid
+        ]
+        middles = np.stack(
+            np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in self.edges), indexing="ij"), -1
+        )
+        log_volumes = np.log(reduce(np.multiply.outer, map(np.diff, self.edges)))
+        height, weight = (interpolate.interpn(grid, v, middles) for v in (log_marginal, leverage))
+        mass = height + log_volumes
+        tables = [mass, height / 2 + log_volumes, np.minimum(mass + weight, mass.max())]
+        cells = [0.5, 0.25, 0.25] @ special.softmax(np.reshape(tables, (3, -1)), axis=1)
+        self._cdf = np.append(0, cells.cumsum())
+        self._log_table = np.log(cells).reshape(mass.shape) - log_volumes
+
+    def _given(self, v: Array) -> tuple[Array, Array, Array]:
+        """Return the conditional mode, the log of D and the entries of L, at each row."""
+        size, values = self.others.size, self._spline(v)
+        return values[:, :size], values[:, size : 2 * size], values[:, 2 * size :]
+
+    def draw(self, uniforms: Array) -> Array:
+        # The first uniform picks a cell, and what is left of it places the draw along the last axis.
+        count = len(self.held)
+        cell, rest = np.divmod(np.interp(uniforms[:, 0], self._cdf, np.arange(self._cdf.size)), 1)
+        cells = np.unravel_index(
+            cell.astype(int).clip(max=self._cdf.size - 2), self._log_table.shape
+        )
+        places = np.add(cells, [*uniforms[:, 1:count].T, rest])
+        u = np.empty((len(uniforms), count + self.others.size))
+        for j, edges, place in zip(self.held, self.edges, places, strict=True):
+            u[:, j] = np.interp(place, np.arange(edges.size), edges)
+        mode, log_scales, slopes = self._given(u[:, self.held])
+        z = draw_t(uniforms[:, count:], usual_freedom(self.others.size)) * np.exp(log_scales)
+        for i in reversed(range(1, z.shape[1])):
+            z[:, i] += np.vecdot(slopes[:, i * (i - 1) // 2 :][:, :i], z[:, :i])
+        u[:, self.others] = mode + z
+        return u
+
+    def logpdf(self, u: Array) -> Array:
+        cells = np.array(
+            [e.searchsorted(u[:, j]) - 1 for j, e in zip(self.held, self.edges, strict=True)]
+        )
+        inside = ((cells >= 0) & (np.array(self._log_table.shape)[:, None] > cells)).all(axis=0)
+        mode, log_scales, slopes = self._given(u[inside][:, self.held])
+        z = u[inside][:, self.others] - mode
+        for i in range(1, z.shape[1]):  # forward substitution, for all the draws at once
+            z[:, i] -= np.vecdot(slopes[:, i * (i - 1) // 2 :][:, :i], z[:, :i])
+        found = np.full(len(u), -np.inf)
+        found[inside] = log_t(z / np.exp(log_scales), usual_freedom(z.shape[1]))
+        found[inside] += self._log_table[*cells[:, inside]] - log_scales.sum(axis=1)
+        return found
 
 
 @dataclass(frozen=True)
-class Proposal:
-    """The law of z = centre + root @ y.
-
-    Row k of `location` and of `log_scale` holds an intercept, and then the coefficients of the
-    terms of y[:k]. Outside `reach`, a range for each entry of y, the curved terms level off.
-    """
+class Mixture:
+    """A t law about `centre`, a wider one with heavy tails, and the `fixed` parts, in `shares`."""
 
     centre: Array
     root: Array
-    location: Array
-    log_scale: Array
-    reach: Array
-    residuals: list[Histogram]
+    fixed: list[StudentT | Section]
+    shares: Array
 
     @property
-    def is_ridge(self) -> bool:
-        """Whether, at 3 s.d., some location has bent by more than twice its residual's scale."""
-        curved = self.location[:, 1:].reshape(len(self.location), -1, TERMS)[..., 1:]
-        return bool(
-            (3**2 * np.abs(curved).max(axis=(1, 2)) > 2 * np.exp(self.log_scale[:, 0])).any()
-        )
-
-    @property
-    def exploring_share(self) -> float:
-        """The share of draws whose r is Cauchy. Few land on a thin ridge, so it has more."""
-        return 8 * CAUCHY_SHARE if self.is_ridge else CAUCHY_SHARE
+    def parts(self) -> list[StudentT | Section]:
+        usual = StudentT(self.centre, self.root, usual_freedom(self.centre.size))
+        return [usual, StudentT(self.centre, 1.5 * self.root, 2), *self.fixed]
 
     def draw(self, uniforms: Array) -> Array:
-        """Turn each row of d + 1 uniform numbers into a draw of z."""
-        kind, rest = np.divmod(uniforms[:, 0] / CAUCHY_SHARE, 1)
-        levels, wide = uniforms[:, 1:].T, uniforms[:, 0] < CAUCHY_SHARE + self.exploring_share
-        r = np.array([law.ppf(q) for law, q in zip(self.residuals, levels, strict=True)])
-        # A normal vector over the size of one more normal number is multivariate Cauchy.
-        r[:, wide] = special.ndtri(levels[:, wide]) / special.ndtri((1 + rest[wide]) / 2)
-        y = r.copy()
-        if self.location.any() or self.log_scale.any():
-            terms = Terms(self.reach, len(uniforms))
-            for k in range(len(y)):
-                location, log_scale = terms.predict(self.location[k], self.log_scale[k])
-                y[k] = location + np.exp(log_scale) * r[k]
-                terms.add(y[k])
-        return self.centre + np.where(kind == 0, r, y).T @ self.root.T
+        """Turn rows of d + 2 uniforms into draws. The first of each row picks the part."""
+        picked, u = self.shares.cumsum()[:-1].searchsorted(uniforms[:, 0]), uniforms[:, 2:].copy()
+        for k, part in enumerate(self.parts):
+            u[picked == k] = part.draw(uniforms[picked == k, 1:])
+        return u
 
-    def logpdf(self, z: Array) -> Array:
-        """Return the log density at each row of `z`."""
-        y = np.linalg.inv(self.root) @ (z - self.centre).T
-        r, log_jacobian = y.copy(), np.zeros(len(z))
-        if self.location.any() or self.log_scale.any():
-            terms = Terms(self.reach, len(z))
-            for k in range(len(y)):
-                location, log_scale = terms.predict(self.location[k], self.log_scale[k])
-                r[k] = (y[k] - location) * np.exp(-log_scale)
-                log_jacobian -= log_scale
-                terms.add(y[k])
-        fitted = sum(law.logpdf(row) for law, row in zip(self.residuals, r, strict=True))
-        parts = [
-            np.log(CAUCHY_SHARE) + _log_cauchy(y),
-            np.log(self.exploring_share) + _log_cauchy(r) + log_jacobian,
-            np.log1p(-CAUCHY_SHARE - self.exploring_share) + fitted + log_jacobian,
-        ]
-        # A part that has overflowed is far too small to count.
-        return np.logaddexp.reduce(np.fmax(parts, -np.inf)) - np.linalg.slogdet(self.root)[1]
+    def logpdf(self, u: Array) -> Array:
+        densities = np.fmax([part.logpdf(u) for part in self.parts], -np.inf)
+        return np.logaddexp.reduce(densities + np.log(self.shares)[:, None])
 
+    def refitted(self, u: Array, weights: Array) -> "Mixture":
+        """Move the t laws to the moments of weighted draws, and find the shares by EM.
 
-def _log_cauchy(columns: Array) -> Array:
-    power = (len(columns) + 1) / 2
-    return special.gammaln(power) - power * np.log(np.pi * (1 + (columns**2).sum(axis=0)))
-
-
-class Terms:
-    """The predictors of the two regressions, one in each row, as coordinates are added."""
-
-    def __init__(self, reach: Array, draws: int) -> None:
-        self._reach, self._added, self._squares = reach, 0, np.zeros(draws)
-        self._terms = np.empty((2, 1 + TERMS * len(reach), draws))
-        self._terms[:, 0] = 1
-
-    @property
-    def of_location(self) -> Array:
-        """Each coordinate, its square, and its product with the first; after the intercept."""
-        return self._terms[0, : 1 + TERMS * self._added]
-
-    @property
-    def of_log_scale(self) -> Array:
-        """Each coordinate, its square, and a log radius, which is how a t law's scale grows."""
-        return self._terms[1, : 1 + TERMS * self._added]
-
-    def add(self, y: Array) -> None:
-        """Take in the next coordinate."""
-        held = np.clip(y, *self._reach[self._added])
-        first = self._terms[1, 1] if self._added else held * held
-        self._squares += y * y
-        rows = slice(1 + TERMS * self._added, 1 + TERMS * (self._added + 1))
-        self._terms[0, rows] = y, held * held, held * first
-        self._terms[1, rows] = held, held * held, np.log(self._added + 2 + self._squares)
-        self._added += 1
-
-    def predict(self, location: Array, log_scale: Array) -> tuple[Array, Array]:
-        """Return the next coordinate's location and log scale, given their coefficients."""
-        return _sparse_sum(location, self.of_location), _sparse_sum(log_scale, self.of_log_scale)
-
-
-def _sparse_sum(coefficients: Array, terms: Array) -> Array:
-    used = np.flatnonzero(coefficients)
-    return coefficients[used] @ terms[used]
-
-
-def tail_share(size: int) -> float:
-    """Return the share of each residual that is Cauchy, so that most draws have no such part."""
-    return min(0.03, 0.08 / size)
-
-
-def near_normal(size: int) -> Proposal:
-    """Return the first proposal: the normal fit, with heavier tails."""
-    # A mismatch in each coordinate multiplies, so more coordinates must each be nearer normal.
-    masses = np.diff(special.stdtr(4 + 2 * size, np.sinh(EDGES)))
-    none = np.zeros((size, 1 + TERMS * size))
-    residuals = [Histogram(masses, tail_share(size))] * size
-    return Proposal(np.zeros(size), np.eye(size), none, none, np.zeros((size, 2)), residuals)
+        The sections stay as they are, so what they reach can never be forgotten.
+        """
+        size = self.centre.size
+        # The heaviest draws are clipped, or one of them might be all that is fitted.
+        weights = np.minimum(weights, np.sort(weights)[-3 * size - 10 :][0])
+        weights = weights / weights.sum()
+        # A mean has d entries and a covariance about d^2, which must each be worth estimating.
+        first, second = 1 / (1 + (weights @ weights) * np.array([size, size**2]))
+        centre = self.centre + first * (weights @ u - self.centre)
+        spread = np.sqrt(second * weights) * (u - weights @ u).T
+        root = cholesky_root(np.hstack([spread, np.sqrt(1 - second) * self.root]))
+        parts, shares = Mixture(centre, root, self.fixed, self.shares).parts, self.shares
+        densities = special.softmax(np.fmax([part.logpdf(u) for part in parts], -1e300), axis=0)
+        for _ in range(10):  # the shares need only be rough
+            owned = shares * (densities @ (weights / (shares @ densities)))
+            shares = (1 - FLOOR) * owned + FLOOR / max(len(parts), 3)
+        return Mixture(centre, root, self.fixed, shares / shares.sum())

@@ -1,6 +1,6 @@
 r"""Weighted draws, and what they say about a posterior mean and its error, as in Chapter 15.
 
-A draw z from the proposal q has the weight w = posterior(z) / q(z), scaled so that the weights sum
+A draw u from the proposal q has the weight w = posterior(u) / q(u), scaled so that the weights sum
 to 1. The posterior mean of g is then about the sum of w g. The draws come in independent sets, and
 the spread between the sets gives the standard error.
 """
@@ -11,30 +11,51 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
+from scipy.stats import qmc
 
 from bayesasym._validation import Array
-from bayesasym.joint.adaptation import effective_number
-from bayesasym.joint.proposal import Proposal
-from bayesasym.joint.sobol import SETS
+from bayesasym.joint.proposal import Mixture
+from bayesasym.normal.roots import log_determinant
+
+SETS = 16  # their spread then gives a standard error to within a fifth
+RARE = 1e-5  # a probability this small is within the error of one that is 0
+BITS = 30  # of each coordinate of a Sobol point
+
+
+def sobol_points(dimension: int, seed: list[int], skip: int, count: int) -> Array:
+    """Return evenly spread points of the unit cube, dealt in turn from the independent sets.
+
+    Each set is one scrambled Sobol sequence with its binary digits flipped at random. Scrambling
+    each afresh has the same variance, and takes longer than a small posterior does.
+    """
+    rng = np.random.default_rng(seed)
+    flips = rng.integers(2**BITS, size=(SETS, dimension))
+    sequence = qmc.Sobol(dimension, bits=BITS, rng=rng).random((skip + count) // SETS)
+    digits = (sequence[skip // SETS :] * 2**BITS).astype(np.int64)
+    return ((digits[:, None] ^ flips).reshape(-1, dimension) + 0.5) / 2**BITS
+
+
+def effective_number(weights: Array) -> float:
+    """Return the number of equal weights that would give a mean the same variance."""
+    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Draws from one proposal, one in each row of `z`, and the same as the reader's `points`.
+    """Draws from one proposal, one in each row of `u`, and the same as the reader's `points`.
 
-    `refits` counts the proposals that came before, and `spent` the draws from them all.
+    `spent` counts them together with the draws from the proposals that came before.
     """
 
-    proposal: Proposal
-    z: Array
+    proposal: Mixture
+    spent: int
+    u: Array
     points: Array
     log_density: Array
     log_proposal: Array
-    refits: int
-    spent: int
 
     def __len__(self) -> int:
-        return len(self.z)
+        return len(self.u)
 
     @cached_property
     def weights(self) -> Array:
@@ -58,14 +79,31 @@ class Sample:
         by_set = terms.reshape(*terms.shape[:-1], -1, SETS).sum(axis=-2)
         return np.asarray(np.hypot.reduce(by_set, axis=-1) * np.sqrt(SETS / (SETS - 1)))
 
-    def distance_from_normal(self) -> float:
-        """Return the total variation distance from the standard normal law of z."""
-        log_normal = -np.vecdot(self.z, self.z) / 2 - self.z.shape[1] / 2 * np.log(2 * np.pi)
+    @cached_property
+    def error_of_tails(self) -> float:
+        """The largest standard error of the probability below a parameter's 5% or 95% point."""
+        below = np.vstack([v <= self.quantiles(v, [0.05, 0.95])[:, None] for v in self.points.T])
+        return float(self.error(self.weights * (below - (below @ self.weights)[:, None])).max())
+
+    def distance_from_normal(self, mean: Array, root: Array) -> float:
+        """Return the total variation distance from the law N(mean, root @ root.T) of u."""
+        z = np.linalg.solve(root, (self.u - mean).T).T
+        log_normal = (
+            -np.vecdot(z, z) / 2 - mean.size / 2 * np.log(2 * np.pi) - log_determinant(root)
+        )
         normal = np.exp(log_normal - self.log_proposal) / len(self)
         # If the draws cover the normal too, scaling it as the weights are cancels their error.
         if abs(normal.sum() - 1) < 0.01:
             normal /= normal.sum()
         return float(np.maximum(self.weights - normal, 0).sum())
+
+    def reach(self, values: Array) -> float:
+        """Return the value above which there is little mass, and under 5 effective draws of it."""
+        order = np.argsort(-values)
+        mass, squares = self.weights[order].cumsum(), (self.weights[order] ** 2).cumsum()
+        lost = (mass < RARE) & ~((mass**2 > 5 * squares) & (squares > 0))
+        lost[:-1] &= np.diff(values[order]) < 0  # a run of equal values stands or falls together
+        return float(values[order][np.flatnonzero(lost).max(initial=-1) + 1])
 
     def steps(self, values: Array) -> tuple[Array, Array]:
         """Return `values` in order, and the probability below each, counting half of its own."""

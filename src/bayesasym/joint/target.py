@@ -1,63 +1,97 @@
-"""The posterior that importance sampling aims at, in the standard units of its normal fit."""
+"""The posterior that importance sampling aims at, with each parameter mapped to the whole line."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesasym._validation import Array, as_floats, as_vector
-from bayesasym.errors import ApproximationError, ImproperPosteriorError
+from bayesasym._validation import EPS, Array, Mask, as_floats, as_vector
+from bayesasym.errors import ApproximationError, NotIdentifiedError
 from bayesasym.joint.bounds import Transform, read_bounds, within
-from bayesasym.normal.degenerate import IMPROPER, NON_CENTRED
+from bayesasym.normal.climb import AtRows, Peak, climb
 from bayesasym.normal.domain_errors import is_domain_error
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.fitted_density import FittedDensity
 from bayesasym.normal.laplace import laplace, read_names
 from bayesasym.normal.log_density import Function, LogDensity
-from bayesasym.normal.log_posterior import Standardised
-from bayesasym.normal.roots import log_determinant, standard_deviations
+from bayesasym.normal.roots import standard_deviations
 
 MOST_PARAMETERS = 200  # far beyond where importance sampling is the right tool
+# How many times farther out, or nearer to a bound, a line is followed. A vague prior has turned
+# down by the last, which still leaves six digits in the other parameters.
+FACTORS = np.array([1e6, 1e8, 1e10])
 
 
-@dataclass(frozen=True)
 class Target:
-    """A log posterior as a function of z, where the unbounded parameters are centre + root @ z."""
+    """A log posterior of the unbounded parameters u. Its `peak` is a start if it is not settled."""
 
-    log_density: Callable[[Array], Array]
-    centre: Array
-    root: Array
-    transform: Transform
-    names: list[str]
-    fit: Fit | None
-    concave: bool
+    def __init__(
+        self,
+        log_density: AtRows,
+        peak: Peak,
+        transform: Transform,
+        names: list[str],
+        fit: Fit | None,
+    ) -> None:
+        self._log_density, self.peak, self.transform = log_density, peak, transform
+        self.names, self.fit, self.concave = names, fit, fit is not None and fit.target.concave
+        self.sd, self.evaluations = standard_deviations(peak.axes), 0
 
-    def parameters(self, z: Array) -> Array:
-        """Return the reader's parameters at each row of `z`."""
-        return self.transform.from_line(self.centre + z @ self.root.T)[0]
+    def __call__(self, u: Array) -> Array:
+        """Evaluate at each row."""
+        self.evaluations += len(u)
+        return self._log_density(u)
 
-    @property
-    def sd(self) -> Array:
-        """The spread of each unbounded parameter when z is standard normal."""
-        return standard_deviations(self.root)
+    def parameters(self, u: Array) -> Array:
+        """Return the reader's parameters at each row."""
+        return self.transform.from_line(u)[0]
 
-    @property
-    def unit_root(self) -> Array:
-        """The root, free of the parameters' units."""
-        return self.root / self.sd[:, None]
+    def is_noisy(self, u: Array) -> Mask:
+        """Mark the rows at which the last digits of the point move the log density by 0.05."""
+        if not len(u):
+            return np.zeros(0, bool)
+        nearby = np.concatenate([u * (1 + k * EPS) for k in (0, 16, -48)])
+        return ~(np.ptp(self(nearby).reshape(3, -1), axis=0) < 0.05)
 
-    @property
-    def log_volume(self) -> float:
-        """The log of the Jacobian from z to the unbounded parameters."""
-        return log_determinant(self.root)
+
+class Lines:
+    """Integrals that are known to diverge, however far out that happens.
+
+    By Fubini's theorem, an integral is infinite if it is so along the lines through typical points,
+    the `bases`, on which only one parameter moves. Only the lines on which the posterior falls no
+    faster than a power are kept, so there are seldom any.
+    """
+
+    def __init__(self, target: Target, bases: Array) -> None:
+        size, bounded = target.sd.size, target.transform.bounded
+        lengths, log_spacing = np.outer(target.sd, FACTORS), np.tile(np.log(FACTORS), (size, 1))
+        lengths[bounded], log_spacing[bounded] = np.log(FACTORS), 0  # their u is a log already
+        steps = lengths[:, :, None] * np.eye(size)[:, None]
+        steps = np.concatenate([-steps, steps])
+        # A line starts from the peak's own value if that is farther along it.
+        behind = np.maximum(np.sign(steps) * (target.peak.point - bases[:, None, None]), 0)
+        u = bases[:, None, None] + steps + np.sign(steps) * behind  # by base, line and factor
+        # This is the mass in each unit of log distance.
+        log_mass = target(u.reshape(-1, size)).reshape(u.shape[:-1]) + np.tile(log_spacing, (2, 1))
+        slow = (np.diff(log_mass) > -50).all(axis=(0, 2))  # a power above about -10
+        self._log_mass = log_mass[:, slow]
+        self._names = [target.names[line % size] for line in np.flatnonzero(slow)]
+        self.points = target.parameters(u[:, slow].reshape(-1, size))
+
+    def diverging(self, values: Array) -> str | None:
+        """Name a parameter along which a function with these `values` at `points` has no mean."""
+        rises = np.diff(self._log_mass + np.log(np.abs(values)).reshape(self._log_mass.shape))
+        # Rounding would not rise twice by the same amount, nor a hundred times as much again.
+        steady = (np.ptp(rises, axis=2) < 0.5) | (np.abs(rises[..., 1] / rises[..., 0] - 100) < 1)
+        diverges = (steady & (rises.min(axis=2) > -1e-3)).all(axis=0)  # a smaller fall is rounding
+        return self._names[diverges.argmax()] if diverges.any() else None
 
 
 def from_fit(fit: Fit) -> Target:
     """Aim at the posterior that `fit` approximates."""
     _require_few(fit.mode.size)
-    line = read_bounds(None, fit.mode, fit.names)
-    return Target(fit.target, fit.mode, fit.root, line, fit.names, fit, fit.target.concave)
+    peak = Peak(fit.mode, float(fit._at_rows(fit.mode[None])[0]), fit.root, 0.0)
+    return Target(fit._at_rows, peak, read_bounds(None, fit.mode, fit.names), fit.names, fit)
 
 
 @np.errstate(all="ignore")
@@ -81,15 +115,29 @@ def from_function(
         error.add_note(f"With vectorized={vectorized}, log_density is called with {takes}.")
         raise
     density = _Unbounded(own, transform)
-    fit = None
+    origin = transform.to_line(point)
+    fit = _try_fit(density, origin, transform.label(labels))
+    if fit is None:  # there is a corner, an edge or a funnel, or the search was only slow
+        peak = climb(density.at_rows, origin, np.eye(point.size), iterations=40)
+        fit = _try_fit(density, peak.point, transform.label(labels)) if peak.settled else None
+    if fit is not None:
+        peak = Peak(fit.mode, density(fit.mode), fit.root, 0.0)
+    elif not peak.settled:
+        peak = Peak(origin, density(origin), np.eye(point.size) / 2, 0.0, settled=False)
+    return Target(FittedDensity(density, peak.point, peak.axes), peak, transform, labels, fit)
+
+
+def _try_fit(density: "_Unbounded", start: Array, names: list[str]) -> Fit | None:
+    """Return the normal fit, unless there is none or the search goes on and on down a funnel."""
+    density.calls_left = 3000 + 15 * start.size**2  # a fit seldom takes a tenth of this
     try:
-        fit = laplace(density.function, transform.to_line(point), names=transform.label(labels))
-        centre, root = fit.mode, fit.root
-    except ApproximationError as error:
-        centre = _rough_centre(error, transform.to_line(point), transform, labels)
-        root = np.diag(_widths(density, centre))
-    log_density = Standardised(FittedDensity(density, centre, root), centre, root, concave=False)
-    return Target(log_density, centre, root, transform, labels, fit, concave=False)
+        return laplace(density.at_point, start, names=names)
+    except NotIdentifiedError:
+        raise
+    except ApproximationError:
+        return None
+    finally:
+        density.calls_left = np.inf
 
 
 class _Vectorized(LogDensity):
@@ -123,7 +171,8 @@ class _Unbounded(LogDensity):
 
     def __init__(self, own: LogDensity, transform: Transform) -> None:
         self._own, self._transform, self._ends = own, transform, transform.resolved_range()
-        super().__init__(self._at_point if transform.bounded.size else own.function)
+        self.calls_left = np.inf
+        super().__init__(self.at_point)
 
     def at_rows(self, points: Array) -> Array:
         parameters, log_jacobian = self._transform.from_line(points)
@@ -133,37 +182,15 @@ class _Unbounded(LogDensity):
             values[inside] = self._own.at_rows(parameters[inside]) + log_jacobian[inside]
         return values
 
-    def _at_point(self, point: Array) -> float:
+    def at_point(self, point: Array) -> float:
+        self.calls_left -= 1
+        if self.calls_left < 0:
+            raise ApproximationError("The search for a mode has not ended.")
+        if not self._transform.bounded.size:
+            return self._own.at_scratch(point)
         parameters, log_jacobian = self._transform.from_line(point)
         inside = within(parameters, self._ends).all()
         return self._own.at_scratch(parameters) + float(log_jacobian) if inside else -np.inf
-
-
-def _widths(density: LogDensity, peak: Array) -> Array:
-    """Return how far each parameter can move from `peak` before the density falls by e."""
-    lengths = 2.0 ** np.arange(-60, 60)
-    widths = []
-    for step in np.diag(np.abs(peak) + 1):
-        sides = [density.at_rows(peak + np.outer(sign * lengths, step)) for sign in (-1, 1)]
-        fallen = np.maximum(*sides) < density(peak) - 1
-        widths.append(lengths[fallen.argmax() if fallen.any() else -1] * step.sum())
-    return np.array(widths)
-
-
-def _rough_centre(
-    error: ApproximationError, start: Array, transform: Transform, names: list[str]
-) -> Array:
-    """Return a point to adapt from when there is no normal fit, unless that would be hopeless."""
-    end, reason = error._search_end, str(error)
-    if end is not None and NON_CENTRED not in reason:  # a corner or an edge
-        return end
-    # With a flat prior on a scale, the Jacobian alone can draw the search up a funnel that holds
-    # no mass. A funnel where the scale shrinks does hold some.
-    if end is not None and (end - start)[transform.bounded].max(initial=0) > 10:
-        return start
-    if transform.bounded.size and "[" in reason:  # it gives a point or a direction
-        reason += f" The entries of a point here are {', '.join(transform.label(names))}."
-    raise (ImproperPosteriorError if IMPROPER in reason else type(error))(reason) from None
 
 
 def _require_few(size: int) -> None:

@@ -5,12 +5,17 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from bayesasym._quadrature.law import ProperLaw
 from bayesasym._validation import Array, Bounds, Values, as_floats
 from bayesasym.joint.bounds import Transform
-from bayesasym.joint.histogram import EDGES, WIDTH, smoothed_masses
 from bayesasym.joint.sample import Sample
+
+# The density's bins are equal in arcsinh(r), for a deviation r of unit scale. So they are fine where
+# it usually falls, and a few of them reach r = 4 million.
+WIDTH = 0.02
+EDGES = np.arange(-800, 801) * WIDTH
 
 
 class WeightedMarginal(ProperLaw):
@@ -24,6 +29,8 @@ class WeightedMarginal(ProperLaw):
     ) -> None:
         self._name, self._ends, self._moment = name, ends, moment
         self._values, self._below = sample.steps(values)
+        # The tail beyond each of these holds too few draws for its weight to be an estimate.
+        self._reach = [sample.reach(side * values) * side for side in (-1, 1)]
         self._draws, self._weights, self._effective = values, sample.weights, sample.effective
 
     def support(self) -> Bounds:
@@ -31,8 +38,12 @@ class WeightedMarginal(ProperLaw):
         return self._ends
 
     def cdf(self, t: ArrayLike) -> Values:
-        """Return the probability below `t`."""
-        return np.asarray(np.interp(as_floats(t, "t"), self._values, self._below, 0, 1))[()]
+        """Return the probability below `t`. It is 0 or 1 beyond the reach of the draws."""
+        points = as_floats(t, "t")
+        inside = np.interp(points, self._values, self._below)
+        return np.where(points < self._reach[0], 0, np.where(points > self._reach[1], 1, inside))[
+            ()
+        ]
 
     def sf(self, t: ArrayLike) -> Values:
         """Return the probability above `t`."""
@@ -61,7 +72,8 @@ class WeightedMarginal(ProperLaw):
         r = (transform.to_line(self._draws[:, None])[:, 0] - centre) / scale
         bandwidth = 0.35 * self._effective ** (-1 / 9)  # the rate that suits the kernel below
         # The bias grows with the square of the bandwidth, so this combination cancels it.
-        fine, coarse = (smoothed_masses(r, self._weights, bandwidth * k) for k in (1, 2**0.5))
+        bins = np.histogram(np.arcsinh(r), EDGES, weights=self._weights)[0]
+        fine, coarse = (ndimage.gaussian_filter1d(bins, k * bandwidth / WIDTH) for k in (1, 2**0.5))
         masses = np.maximum(2 * fine - coarse, 0)
         return transform, centre, scale, masses / masses.sum() / WIDTH
 

@@ -7,7 +7,7 @@ from scipy import special
 
 from bayesasym._validation import TINY, Array
 from bayesasym.normal.log_posterior import Standardised
-from bayesasym.normal.proposal import defensive_draws, heavy_directions
+from bayesasym.normal.proposal import Normals, defensive_draws, heavy_directions
 
 ACCEPTABLE = 0.1  # the book's convention, from Chapter 14
 FEWEST_EFFECTIVE = 0.02  # 80 of the usual 4000 draws: with fewer, the error is itself unreliable
@@ -19,7 +19,8 @@ NEXT = "Use ba.JointPosterior(fit), or fit.laplace_marginal(name) for one parame
 class Diagnosis:
     """The verdict of `Fit.diagnose`. Print it to read the verdict in words.
 
-    The draws show only what lies within their reach, so a second, distant mode can be missed.
+    Other peaks are sought from dispersed starts, and count towards the distance. One that is narrow
+    and distant, and is no mirror image or relabelling of the first, can still be missed.
 
     Attributes
     ----------
@@ -66,8 +67,10 @@ class Diagnosis:
         return f"Poor. {size}\n{NEXT}"
 
 
-def diagnose(log_posterior: Standardised, root: Array, draws: int | None, seed: int) -> Diagnosis:
-    """Compare a posterior in standard units with the standard normal."""
+def diagnose(
+    log_posterior: Standardised, root: Array, others: Normals, draws: int | None, seed: int
+) -> Diagnosis:
+    """Compare a posterior in standard units with the standard normal, given its other peaks."""
     if draws is None:
         # Enough to explore each parameter's own tails, but no more than fit in 80 MB.
         size = len(root)
@@ -75,15 +78,18 @@ def diagnose(log_posterior: Standardised, root: Array, draws: int | None, seed: 
         # A few draws can miss a second mode. But a concave log posterior has none, and if it is
         # well within "good" where they fall, it can hide little mass elsewhere.
         if log_posterior.concave:
-            pilot = _estimate(log_posterior, root, max(400, min(20 * size, draws)), seed)
+            pilot = _estimate(log_posterior, root, others, max(400, min(20 * size, draws)), seed)
             if pilot.ok and pilot.distance + 2 * pilot.error < ACCEPTABLE / 5:
                 return pilot
-    return _estimate(log_posterior, root, draws, seed)
+    return _estimate(log_posterior, root, others, draws, seed)
 
 
-def _estimate(log_posterior: Standardised, root: Array, draws: int, seed: int) -> Diagnosis:
+def _estimate(
+    log_posterior: Standardised, root: Array, others: Normals, draws: int, seed: int
+) -> Diagnosis:
     rng = np.random.default_rng(seed)
-    z, log_proposal = defensive_draws(root, heavy_directions(log_posterior, root, rng), draws, rng)
+    heavy = heavy_directions(log_posterior, root, rng)
+    z, log_proposal = defensive_draws(root, heavy, others, draws, rng)
     log_normal = -(z**2).sum(axis=1) / 2
     log_weights = np.array([log_posterior(z), log_normal]) - log_proposal
     if not np.isfinite(log_weights[0]).any():

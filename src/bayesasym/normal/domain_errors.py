@@ -1,7 +1,9 @@
 """Tell a point outside the support from a bug, by the exception that a function raises there."""
 
 import math
+import re
 from collections.abc import Callable
+from traceback import walk_tb
 
 import numpy as np
 
@@ -32,7 +34,14 @@ _MATH_DOMAIN_ERRORS = (
 
 
 def is_domain_error(error: Exception) -> bool:
-    """Say whether `error` is what `math` or a factorisation raises where NumPy would give NaN."""
+    """Say whether `error` is what `math`, SciPy or a factorisation raises where NumPy gives NaN."""
     if isinstance(error, ArithmeticError | np.linalg.LinAlgError):
         return True
-    return type(error) is ValueError and str(error).startswith(_MATH_DOMAIN_ERRORS)
+    if type(error) is not ValueError:
+        return False
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
+    # SciPy checks the values of a law's arguments, and their shapes. Only a shape is a bug.
+    by_scipy = any(name.startswith(("scipy.stats", "scipy.linalg")) for name in modules)
+    by_scipy = by_scipy and modules[-1].startswith(("scipy.", "numpy."))
+    shapes = re.search("shape|dimension|broadcast|length|square", str(error), re.IGNORECASE)
+    return str(error).startswith(_MATH_DOMAIN_ERRORS) or (by_scipy and not shapes)

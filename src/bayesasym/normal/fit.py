@@ -8,9 +8,11 @@ from scipy import special, stats
 from scipy.stats.distributions import rv_frozen
 
 from bayesasym._validation import Array, as_integer, as_level
+from bayesasym.normal.climb import Peak
 from bayesasym.normal.diagnosis import Diagnosis, diagnose
 from bayesasym.normal.laplace_marginal import LaplaceMarginal
 from bayesasym.normal.log_posterior import Standardised
+from bayesasym.normal.other_peaks import all_peaks
 from bayesasym.normal.profile import Profile
 from bayesasym.normal.roots import log_determinant, standard_deviations
 from bayesasym.normal.skewed import Skewed
@@ -78,6 +80,11 @@ class Fit:
         size = self.mode.size
         peak = self.target(np.zeros((1, size)))[0] if self._log_peak is None else self._log_peak
         return float(peak + size / 2 * np.log(2 * np.pi) + log_determinant(self.root))
+
+    def _at_rows(self, points: Array) -> Array:
+        """Return the true log posterior at each row of `points`, in the parameters' own units."""
+        scaled = ((points - self.mode) / self.sd).T
+        return self.target(np.linalg.solve(self.root / self.sd[:, None], scaled).T)
 
     def require_evidence(self) -> None:
         """Raise a ValueError if the prior is flat, so that the evidence means nothing."""
@@ -201,7 +208,15 @@ class Fit:
         """
         if draws is not None:
             draws = as_integer(draws, "draws", 100, 1e8 // self.mode.size)  # 800 MB
-        return diagnose(self.target, self.root, draws, as_integer(seed, "seed", 0, LARGEST_SEED))
+        seed, others = as_integer(seed, "seed", 0, LARGEST_SEED), []
+        if not self.target.concave:
+            first = Peak(self.mode, float(self._at_rows(self.mode[None])[0]), self.root, 0.0)
+            for peak in all_peaks(self._at_rows, first)[1:]:
+                units = np.linalg.solve(
+                    self.root, np.column_stack([peak.point - self.mode, peak.axes])
+                )
+                others.append((units[:, 0], units[:, 1:]))
+        return diagnose(self.target, self.root, others, draws, seed)
 
     def _table(self) -> Table:
         lower, upper = self.interval(0.95).T

@@ -12,18 +12,21 @@ from scipy import special
 from bayesasym._validation import Array
 from bayesasym.normal.log_posterior import Standardised
 
+Normals = list[tuple[Array, Array]]  # each one's mean, and a root of its covariance
+
 FREEDOM, WIDE = 3, 1.5  # of the multivariate t: few enough degrees to outlast exponential tails
 CAUCHY_SCALE = 4.0  # along one direction: half of its draws lie beyond the normal's reach
 SEARCHES = 2  # each costs 2d evaluations, and the second may find another tail or side
 
 
 def defensive_draws(
-    root: Array, found: Array, draws: int, rng: np.random.Generator
+    root: Array, found: Array, others: Normals, draws: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Return draws, one in each row, and the log density of the mixture that they come from.
 
     Half are normal, a sixth are from the wide t, and a third are heavy along one direction:
-    a parameter's own, which is its row of `root`, or a row of `found`.
+    a parameter's own, which is its row of `root`, or a row of `found`. If there are `others`, the
+    peaks elsewhere, they take a third of the normal draws.
     """
     size = len(root)
     z, kind = rng.standard_normal((draws, size)), np.arange(draws) % 6
@@ -42,16 +45,24 @@ def defensive_draws(
         rows = heavy[chosen == index]
         z[rows] += np.outer(lengths - z[rows] @ directions[index], directions[index])
 
+    moved = np.flatnonzero(kind == 1)[: draws * bool(others)]
+    groups = [moved[k :: len(others)] for k in range(len(others))]
+    for rows, (mean, axes) in zip(groups, others, strict=True):
+        z[rows] = mean + z[rows] @ axes.T
+
     squared = np.vecdot(z, z)
     log_normal = -squared / 2 - size / 2 * np.log(2 * np.pi)
     # A heavy component is the normal with its factor along one direction replaced.
     along = (z @ directions[used].T) ** 2
     ratios = along / 2 - np.log((CAUCHY_SCALE + along / CAUCHY_SCALE) * np.sqrt(np.pi / 2))
     components = [
-        np.log(draws - wide.size - heavy.size) + log_normal,
+        np.log(draws - wide.size - heavy.size - moved.size) + log_normal,
         np.log(wide.size) + _log_t(squared, size),
         np.logaddexp.reduce(np.log(counts) + ratios, axis=1) + log_normal,
     ]
+    for rows, (mean, axes) in zip(groups, others, strict=True):
+        squares = (np.linalg.solve(axes, (z - mean).T) ** 2).sum(axis=0) + size * np.log(2 * np.pi)
+        components.append(np.log(rows.size) - squares / 2 - np.linalg.slogdet(axes)[1])
     return z, special.logsumexp(components, axis=0) - np.log(draws)
 
 
