@@ -171,3 +171,40 @@ def test_a_prior_ten_times_as_wide_costs_a_covariate_log_ten(name):
         for scale in (1, 10)
     )
     assert narrow - wide == pytest.approx(np.log(10), abs=0.2)
+
+
+def pumps_log_posterior(intercept, slope, log_k=None, width=None):
+    """Model 0, or with `log_k` model 1, from Gamma functions and for arrays of parameters."""
+    total = -(intercept**2 + slope**2) / 8 - np.log(8 * np.pi)
+    if log_k is not None:
+        k = np.exp(log_k)
+        total = total - (log_k / width) ** 2 / 2 - np.log(2 * np.pi * width**2) / 2
+    for y, time in zip(*ba.datasets.pumps(), strict=True):
+        mu = np.exp(intercept) * time ** (1 + slope)
+        total = total + y * np.log(mu) - special.gammaln(y + 1)
+        if log_k is None:
+            total = total - mu
+        else:
+            rising = special.gammaln(y + k) - special.gammaln(k)
+            total = total + rising + k * log_k - (y + k) * np.log(k + mu)
+    return total
+
+
+@pytest.mark.parametrize(
+    ("width", "by_laplace", "careless"), [(2, 15.7, 17.3), (20, 13.4, 17.3), (200, 11.1, 17.3)]
+)
+def test_the_pumps_bayes_factor_pays_for_the_width_of_its_prior(width, by_laplace, careless):
+    plain = ba.laplace(lambda t: pumps_log_posterior(*t), [0, 0])
+    spread = ba.laplace(lambda t: pumps_log_posterior(*t, width), [0, 0, 0])
+    found = spread.log_evidence - plain.log_evidence
+    assert found == pytest.approx(by_laplace, abs=0.05)
+    assert found + np.log(width * np.sqrt(2 * np.pi)) == pytest.approx(careless, abs=0.05)
+    assert np.exp(spread.mode[2]) == pytest.approx(1.5, abs=0.05)
+
+    intercept, slope, log_k = np.ogrid[-5:7:0.08, -3:2:0.025, -5:9:0.25]
+    without = special.logsumexp(pumps_log_posterior(intercept, slope))
+    exact = special.logsumexp(pumps_log_posterior(intercept, slope, log_k, width)) - without
+    exact += np.log(0.25)
+    assert 0 < exact - found < 0.2
+    if width == 2:
+        assert exact == pytest.approx(15.8, abs=0.05)

@@ -41,7 +41,8 @@ def explain_failure(log_density: LogDensity, search: Search, start: Array) -> No
 
     rounding = ApproximationError(
         f"The log density is {end.value:.3g} near {where}, so large that rounding hides its "
-        "curvature. Leave out its constant terms, or start nearer to the mode."
+        "curvature. Start nearer to the mode, or take out its constant terms and add them to "
+        "log_evidence afterwards."
     )
     if target > 0.5:  # the steps are most of a standard deviation long
         raise rounding

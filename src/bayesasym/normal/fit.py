@@ -72,6 +72,7 @@ class Fit:
         r"""Laplace's estimate of the log of the integral of the unnormalised posterior.
 
         It is :math:`\log \pi^*(\tilde\theta) + \frac{d}{2} \log 2\pi - \frac12 \log\det H`.
+        It compares models only if the function given to `laplace` has every density's constant.
         Reading it raises a ValueError for a `logistic` fit with a flat prior.
         """
         self.require_evidence()

@@ -36,12 +36,15 @@ def laplace(
     r"""Fit :math:`N(\tilde\theta, H^{-1})` at the mode that lies uphill from `start`.
 
     The mode and the standard deviations are found to about 1e-4 of a standard deviation or
-    better. Leave constant terms out of the log density: beyond 1e9 their rounding can prevent that.
+    better, though rounding can prevent that if the log density exceeds 1e9 in size.
+
+    Keep the normalising constants of the prior and the likelihood. The fit does not depend on
+    them, but without them `Fit.log_evidence` is not the evidence, and cannot compare models.
 
     Parameters
     ----------
     log_density : callable
-        Takes a 1-D array and returns the log posterior, up to a constant. Outside the
+        Takes a 1-D array and returns the log of the prior times the likelihood. Outside the
         support it may return NaN or minus infinity, or raise an ArithmeticError, a LinAlgError
         or a domain error from `math`. Any other exception is passed on. The fit calls it again
         for `Fit.diagnose` and the like, and raises a ValueError if its values have changed.
