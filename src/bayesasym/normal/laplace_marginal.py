@@ -32,8 +32,10 @@ class LaplaceMarginal(ProperLaw):
     for a `logistic` fit; the error of Laplace's method itself is usually far larger. The
     conditional mode is followed outwards from the joint mode, so a second peak in the other
     parameters is not seen, nor is a tail in them that makes the posterior improper. If the
-    conditional mode ceases to exist in a tail with a probability below 1e-4, the rest of that tail
-    is extrapolated. The density is sampled about 1.5 s.d. apart until it has died away, so a gap,
+    conditional mode ceases to exist in a tail with a probability below 1e-3, the rest of that tail
+    is extrapolated, and probabilities are good only to about that tail's mass.
+
+    The density is sampled about 1.5 s.d. apart until it has died away, so a gap,
     or a second peak that is very narrow or very far, can be missed.
 
     Examples

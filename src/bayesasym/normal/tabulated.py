@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import interpolate, special
+from scipy import integrate, interpolate, special
 
 from bayesasym._quadrature.gauss import gauss
 from bayesasym._validation import TINY, Array, Mask
@@ -18,6 +18,10 @@ DEGREE = 7  # of the spline; its error is judged by one of degree 5
 MOST_POINTS = 600  # a smooth density needs about 40, and each corner or jump 100 more
 LEAST_DECAY = 1e-3  # a power that is nearer than this to having no integral is taken to have none
 PANELS = 4  # between two points, so that the log density falls by only a few units in each
+TOO_ROUGH = (
+    "The Laplace marginal is too rough to integrate: the log density is noisy, or the conditional "
+    "mode jumps from peak to peak. Use ba.JointPosterior(fit)."
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Tabulated:
     def __init__(self, coordinate: Coordinate, s: Array, log_density: Array) -> None:
         self.coordinate, self.s, self.y = coordinate, s, coordinate.forward(s)
         self.levels = log_density + coordinate.back(self.y)[1]  # the log density of y
-        self.ends = self.y[[0, -1]]
+        self._logs, self.ends = log_density, self.y[[0, -1]]
         slopes = np.diff(self.levels) / np.diff(self.y)
         self.decays = np.array([slopes[0], -slopes[-1]])
         self._drifts = np.abs(np.diff(slopes)[[0, -1]])
@@ -70,12 +74,8 @@ class Tabulated:
         table = self
         while (s := table._doubtful(tolerance)).size:
             if table.s.size + s.size > MOST_POINTS:
-                raise ApproximationError(
-                    "The Laplace marginal is too rough to integrate: the log density is noisy, or "
-                    "the conditional mode jumps from peak to peak. Use ba.JointPosterior(fit)."
-                )
-            known = table.levels - self.coordinate.back(table.y)[1]
-            values = np.append(known, [log_density(point) for point in s])
+                raise ApproximationError(TOO_ROUGH)
+            values = np.append(table._logs, [log_density(point) for point in s])
             if np.isinf(values).any():
                 raise ApproximationError(
                     "The Laplace marginal has a gap, where no point of the support was found. "
@@ -83,8 +83,18 @@ class Tabulated:
                 )
             s, order = np.unique(np.append(table.s, s), return_index=True)
             table = Tabulated(self.coordinate, s, values[order])
+        # The new points may show that a tail was turning up again, and is no guide to the rest.
+        if not (table.tail_masses() < 2 * self.tail_masses() + tolerance).all():
+            raise ApproximationError(TOO_ROUGH)
         table._accumulate()
         return table
+
+    def bulk(self, share: float) -> "Tabulated":
+        """Drop the points in each tail that lie further out than this `share` of the mass."""
+        below = integrate.cumulative_trapezoid(np.exp(self.levels), self.y, initial=0)
+        first, last = np.searchsorted(below / below[-1], [share, 1 - share])
+        kept = slice(first - 1, last + 1)
+        return Tabulated(self.coordinate, self.s[kept], self._logs[kept])
 
     def log_density(self, s: Array) -> Array:
         """Return the log density of s, normalised."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesasym._validation import EPS
+from bayesasym._validation import EPS, Array
 from bayesasym.errors import ApproximationError, BoundaryError, ImproperPosteriorError
 from bayesasym.normal.conditional import AT_EDGE
 from bayesasym.normal.profile import MOST_FAILURES, MOST_STEPS, Profile, Section
@@ -17,7 +17,9 @@ FAR, FARTHEST = 1e9, 1e30  # s.d.; a straight tail is left at the first, and any
 STRIDE = 1.5
 REMOTE = 20  # s.d.; a normal curve has fallen by e^200 there
 HEAVY = 100  # s.d.; a tail that reaches further is interpolated in the log of the distance
-NEGLIGIBLE = 1e-4  # the most mass that may be extrapolated to where there is no conditional mode
+# The most mass that may be extrapolated past trouble. Were all of it wrong, the end of a 95%
+# interval would move by a fiftieth of an s.d.
+NEGLIGIBLE = 1e-3
 # In the log density, between two splines of which the better is used. The first is above the
 # noise of a Hessian by differences. The second is for exact derivatives.
 TOLERANCE, EXACT_TOLERANCE = 1e-4, 1e-6
@@ -37,7 +39,10 @@ def tabulate(profile: Profile, depth: float = DEPTH) -> Tabulated:
     tolerance = EXACT_TOLERANCE if profile.exact else TOLERANCE
     # Differences lose a third of the digits that rounding has left.
     noise = 30 * profile.rounding ** (1 if profile.exact else 2 / 3)
-    table = table.refined(profile.log_marginal, max(tolerance, noise))
+    try:
+        table = table.refined(profile.log_marginal, max(tolerance, noise))
+    except ApproximationError:  # if the trouble is in the bulk, it will be met again
+        table = table.bulk(NEGLIGIBLE / 100).refined(profile.log_marginal, max(tolerance, noise))
     _refuse_poles(profile, table)
     return table
 
@@ -45,20 +50,16 @@ def tabulate(profile: Profile, depth: float = DEPTH) -> Tabulated:
 def outline(profile: Profile, depth: float = DEPTH) -> Tabulated:
     """Walk into both tails, and raise unless the marginal exists there and has an integral."""
     down, up = (_walk(profile, side, depth) for side in (-1, 1))
-    for tail in (down, up):
-        if len(tail.sections) < 2:
-            raise profile.no_mode(0.0, tail.failure or BoundaryError(AT_EDGE), "beside")
-    sections = down.sections[:0:-1] + up.sections
-    s, log_marginal = np.array([(one.s, one.log_marginal) for one in sections]).T
+    s, log_marginal = _heights(down.sections[::-1] + up.sections)
+    allowed = NEGLIGIBLE * np.trapezoid(np.exp(log_marginal), s)
+    down, up = (_retreat(profile, tail, allowed) for tail in (down, up))
+    s, log_marginal = _heights(down.sections[:0:-1] + up.sections)
     coordinate = Coordinate(down.edge, up.edge, heavy=np.abs(s).max() > HEAVY)
     table = Tabulated(coordinate, s, log_marginal)
-    masses, total = table.tail_masses(), np.trapezoid(np.exp(table.levels), table.y)
-    for tail, last, mass in zip((down, up), s[[0, -1]], masses, strict=True):
-        # A search fails from rounding alone, if it is very far out or very near to an edge.
-        at_limit = abs(last) > 1e6 or abs(tail.edge - last) < 1e-6 * abs(last)
-        at_limit |= abs(last) > REMOTE and mass == np.inf  # then the integral is the greater fault
-        if tail.failure and not at_limit and not max(mass, _unseen(tail)) < NEGLIGIBLE * total:
-            raise profile.no_mode(last, tail.failure, "beyond")
+    for tail, last, mass in zip((down, up), s[[0, -1]], table.tail_masses(), strict=True):
+        # In a remote tail with no integral, that is the greater fault.
+        if tail.failure and not mass < allowed and not (abs(last) > REMOTE and mass == np.inf):
+            raise tail.failure
         if not mass < np.inf:
             raise ImproperPosteriorError(
                 f"The Laplace marginal does not integrate: it has not died away by "
@@ -67,11 +68,26 @@ def outline(profile: Profile, depth: float = DEPTH) -> Tabulated:
     return table
 
 
-def _unseen(tail: Walk) -> float:
-    """Guess the mass beyond a failure, with a width from before it: there the width may vanish."""
+def _retreat(profile: Profile, tail: Walk, allowed: float) -> Walk:
+    """Give up the last tenth of a walk that failed, or raise if too much mass may lie beyond it.
+
+    Where a conditional mode is about to vanish, its width may go to zero or to infinity.
+    """
     last = tail.sections[-1]
-    before = [one for one in tail.sections if abs(one.s) < 0.9 * abs(last.s)][-1]
-    return float(np.exp(last.log_profile + before.log_width) / max(abs(last.s), 1))
+    if not (tail.failure and (end := profile.reach(0.9 * last.s))):
+        return tail
+    unseen = np.exp(last.log_profile + end.log_width) / max(abs(last.s), 1)
+    if abs(last.s) < REMOTE and not unseen < allowed:
+        raise tail.failure
+    kept = [one for one in tail.sections if abs(one.s) < 0.99 * abs(end.s)]
+    s, log_marginal = _heights([end, *(one for one in tail.sections if one.s / end.s > 1)])
+    lost = abs(np.trapezoid(np.exp(log_marginal), s))
+    return tail._replace(sections=[*kept, end]) if lost < allowed / 10 else tail
+
+
+def _heights(sections: list[Section]) -> Array:
+    """Return a row of the values of s, and a row of the log marginal at each."""
+    return np.array([(one.s, one.log_marginal) for one in sections]).T
 
 
 def _refuse_poles(profile: Profile, table: Tabulated) -> None:
@@ -124,10 +140,18 @@ def _walk(profile: Profile, side: int, depth: float) -> Walk:
         step *= STRIDE / max(stride, STRIDE / growth)
     else:
         failure = ApproximationError("changes too erratically to be followed")
-    edge = _edge_ahead(profile, path, side)
+    if len(path) < 2:
+        raise profile.no_mode(0.0, failure or BoundaryError(AT_EDGE), "beside")
+    edge, last = _edge_ahead(profile, path, side), path[-1].s
     if np.isinf(edge):  # points that bunch up at an obstacle would give the tail a slope of noise
-        path = [one for one in path[:-1] if abs(one.s) < 0.99 * abs(path[-1].s)] + path[-1:]
-    return Walk(path, edge, failure)
+        path = [one for one in path[:-1] if abs(one.s) < 0.99 * abs(last)] + path[-1:]
+    # A search fails from rounding alone, if it is very far out or very near to an edge. But where
+    # it meets the bounds of the other parameters, those limit a width that seems to grow for ever.
+    at_edge = abs(edge - last) < 1e-6 * abs(last)
+    widening = isinstance(failure, BoundaryError) and path[-1].log_width > 0
+    if not failure or abs(last) > 1e6 or (at_edge and not widening):
+        return Walk(path, edge, None)
+    return Walk(path, edge, profile.no_mode(last, failure, "beyond"))
 
 
 def _root(section: Section) -> float:
@@ -139,7 +163,7 @@ def _is_power(path: list[Section]) -> bool:
     """Say whether the rest of a tail may be taken to be a power of s."""
     if len(path) < 4 or abs(path[-1].s) < FAR:
         return False
-    s, heights = np.array([(one.s, one.log_marginal) for one in path[-3:]]).T
+    s, heights = _heights(path[-3:])
     before, now = -np.diff(heights) / np.diff(np.log(np.abs(s)))
     # One with no integral is followed further, in case a vague prior cuts it off.
     return bool((abs(now - before) < TOLERANCE and now > 1.1) or abs(s[-1]) > FARTHEST)
