@@ -13,16 +13,17 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import interpolate
 
 from bayesasym._quadrature.law import ProperLaw
 from bayesasym._validation import Array, Bounds, Values, as_floats
 from bayesasym.errors import ApproximationError
 from bayesasym.normal.profile import Profile
 from bayesasym.normal.tabulated import Tabulated
-from bayesasym.normal.tail_areas import continuous_r_star
 from bayesasym.normal.walk import tabulate
 
 DEEPEST = 700.0  # exp(-700) is nearly the least float
+GAP = 0.1  # s.d.; nearer to the mode, r* magnifies the error of a Hessian over 10 times
 
 
 class LaplaceMarginal(ProperLaw):
@@ -138,7 +139,27 @@ class LaplaceMarginal(ProperLaw):
     @cached_property
     @np.errstate(all="ignore")
     def _r_star(self) -> Callable[[float], float]:
-        return continuous_r_star(self._profile, room=np.abs(self._table.s[[0, -1]]).min())
+        """r* as a function of s. At the mode it is 0 / 0, so a polynomial joins the two sides."""
+        # The profile's rounding is divided by r^3, and the points must keep well clear of an edge.
+        room = np.abs(self._table.s[[0, -1]]).min()
+        gap = min(max(GAP, 20 * self._profile.rounding ** (1 / 3)), room / 8)
+        points = gap * np.array([-2, -1.5, -1, 1, 1.5, 2])
+        across = interpolate.BarycentricInterpolator(points, list(map(self._by_formula, points)))
+        return lambda s: float(across(s)) if abs(s) < gap else self._by_formula(s)
+
+    def _by_formula(self, s: float) -> float:
+        """Return r* at s standard deviations from the mode, where s is not near 0."""
+        if (section := self._profile.reach(s)) is None:
+            return -np.sign(s) * np.inf
+        r = -np.sign(s) * np.sqrt(-2 * section.log_profile)
+        q = self._profile.slope(section) * np.exp(-section.log_width)  # det H is 1 in these units
+        if not q / r > 0:
+            raise ApproximationError(
+                f"There is no r* at {self._profile.where(s)}: the profile does not fall away from "
+                "the mode there, as when there is a second peak. Use cdf(), or "
+                "ba.JointPosterior(fit)."
+            )
+        return float(r + np.log(q / r) / r)
 
     @cached_property
     def _deep(self) -> Tabulated:

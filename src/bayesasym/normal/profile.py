@@ -10,18 +10,93 @@ from math import asinh
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bayesasym._validation import EPS, TINY, Array
 from bayesasym.errors import ApproximationError, BoundaryError
-from bayesasym.normal.climb import Peak
-from bayesasym.normal.conditional import AT_EDGE, conditional_peak
-from bayesasym.normal.differences import extrapolate
+from bayesasym.normal.climb import Peak, climb
+from bayesasym.normal.differences import central_differences, extrapolate, target_curvature
+from bayesasym.normal.hessian import Peak as Mode
+from bayesasym.normal.hessian import refine_peak
+from bayesasym.normal.log_density import LogDensity
 from bayesasym.normal.log_posterior import Differentiable, LogPosterior, Standardised
 from bayesasym.normal.roots import standard_deviations
+from bayesasym.normal.shortcut import confirm, short_length
 
 MOST_STEPS = 200  # towards one value of s: enough to cross 30 powers of ten, with setbacks
 MOST_FAILURES = 5  # each shortens the step 3 times, so the last search starts almost at its answer
 IN_TAIL = 10  # s.d.; mass that lies further out is usually in a tail like a power of s
+MOST_CLIMBS, MOST_ITERATIONS = 30, 100  # by differences, and by exact derivatives; 2 or 3 is usual
+LEAST_GAIN = 1e-4  # of the last step by differences, which is then about 0.01 s.d. long
+# That step may change H by 1e-3. Its diagonal is measured again, and the rest moves log det H by
+# only the square of that.
+SLACK = 50
+# The last step by exact derivatives, in s.d. The error that it leaves is about its square.
+SHORT_STEP = 1e-5
+TOLERANCE = 1e-8  # of log det H, which is measured before that step
+AT_EDGE = "is highest at the edge of the support"
+
+
+def conditional_peak(log_posterior: LogPosterior, start: Array, axes: Array) -> Peak:
+    """Maximise from `start` along `axes`, whose columns are each about one s.d. long.
+
+    An error's message continues "the posterior ...", in a sentence of the caller's that says where.
+    """
+    if isinstance(log_posterior, Differentiable):
+        return exact_peak(log_posterior, start, axes)
+    at = log_posterior.at_one_point()
+    value = at(start.copy())
+    if not axes.size:
+        return Peak(start, value, axes, 0.0)
+    length = short_length(value)
+    top = climb(
+        lambda rows: np.array([at(row) for row in rows.copy()]),
+        start,
+        axes,
+        MOST_CLIMBS,
+        length,
+        LEAST_GAIN,
+    )
+    # `climb` can settle on a corner or a flat top, so fresh differences must bear it out.
+    along, units = LogDensity(lambda u: at(top.point + top.axes @ u)), np.eye(axes.shape[1])
+    guess = Mode(np.zeros(len(units)), top.value, units)
+    steps = target_curvature(top.value) ** 0.5 * units
+    peak = confirm(along, guess, length, SLACK)
+    if peak := peak or refine_peak(along, central_differences(along, guess.mode, top.value, steps)):
+        growth = top.log_growth + np.linalg.slogdet(peak.root)[1]
+        return Peak(top.point + top.axes @ peak.mode, peak.value, top.axes @ peak.root, growth)
+    nearby = np.hstack([axes, top.axes]).T / 10
+    if np.isinf(log_posterior(top.point + np.vstack([nearby, -nearby]))).any():
+        raise BoundaryError(AT_EDGE)
+    raise ApproximationError("rises for ever, is level, or has a peak that is not quadratic")
+
+
+def exact_peak(log_posterior: Differentiable, point: Array, axes: Array) -> Peak:
+    """Run Newton's method with exact derivatives, halving any step that loses."""
+    step, highest, previous = np.zeros(point.size), -np.inf, None
+    for _ in range(MOST_ITERATIONS):
+        value, gradient, H = log_posterior.expand(point + step, axes)
+        if not axes.size:
+            return Peak(point, value, axes, 0.0)
+        R, failed = lapack.dpotrf(H)  # H = R'R
+        # Near the mode the gain is less than the rounding of the value.
+        if failed or not value >= highest - 64 * EPS * abs(highest):
+            step = step / 2
+            continue
+        root = lapack.dtrtri(R)[0]
+        shift = gradient @ root
+        point, step, highest = point + step, axes @ (root @ shift), value
+        distance, log_growth = float(shift @ shift) ** 0.5, -np.log(R.diagonal()).sum()
+        if distance < SHORT_STEP:
+            # Until a step has shown how fast H changes, suppose that it is 100 times in an s.d.
+            before, change = (previous[0], abs(log_growth - previous[1])) if previous else (1, 100)
+            # Steps that have stopped shrinking are following rounding, if H is steady. If it is
+            # not, they are climbing towards a level that is never reached.
+            stalled = distance > before / 2 and change < 1e-5
+            if change * distance <= TOLERANCE * before or stalled:
+                return Peak(point + step, value + distance**2 / 2, axes @ root, log_growth)
+        previous = distance, log_growth
+    raise ApproximationError("is too flat for double precision to locate its peak")
 
 
 class Section(NamedTuple):

@@ -32,20 +32,30 @@ def quick_peak(log_density: LogDensity, start: Array, value: float, steps: Array
     peak = _quasi_newton(log_density, start, value, steps)
     if peak is None:
         return None
-    # Long enough that rounding is 1e-7 of a second difference, and otherwise so short that a
-    # fourth derivative of 10 stays within the tolerance.
-    length = min(max(math.sqrt(1e7 * EPS * abs(peak.value)), 3e-3), 0.3)
+    length = short_length(peak.value)
     stencil = central_differences(log_density, peak.mode, peak.value, length * peak.root)
     least_curvature, whiten, shift = newton_step(*derivatives(log_density, stencil))
     if not (least_curvature > 0 and math.isfinite(shift @ shift)):
         return None
     root = stencil.steps @ whiten
     mode = peak.mode + root @ shift
-    return _confirm(log_density, Peak(mode, log_density(mode), root), length)
+    return confirm(log_density, Peak(mode, log_density(mode), root), length)
 
 
-def _confirm(log_density: LogDensity, peak: Peak, length: float) -> Peak | None:
-    """Return the peak if, along each column of its root, the slope is 0 and the curvature is 1."""
+def short_length(value: float) -> float:
+    """Return a step for differences, in s.d., where the log density is `value`.
+
+    It is long enough that rounding is 1e-7 of a second difference, and otherwise so short that a
+    fourth derivative of 10 stays within the tolerance.
+    """
+    return min(max(math.sqrt(1e7 * EPS * abs(value)), 3e-3), 0.3)
+
+
+def confirm(log_density: LogDensity, peak: Peak, length: float, slack: float = 1) -> Peak | None:
+    """Return the peak if, along each column of its root, the slope is 0 and the curvature is 1.
+
+    The curvatures may be out by `slack` times the tolerance. The columns are rescaled to suit them.
+    """
     mode, value, root = peak
     lengths = np.array([[length], [RATIO * length]])
     both = central_differences(log_density, mode, value, np.hstack([*lengths[..., None] * root]))
@@ -54,7 +64,7 @@ def _confirm(log_density: LogDensity, peak: Peak, length: float) -> Peak | None:
     slopes = extrapolate(near_slopes, far_slopes, RATIO)
     curvatures = extrapolate(near_curvatures, far_curvatures, RATIO)
     biases = near_slopes - slopes, near_curvatures - curvatures
-    errors = np.abs([slopes, curvatures - 1, *biases]).sum(axis=0)
+    errors = np.abs([slopes, (curvatures - 1) / slack, *biases]).sum(axis=0)
     if not errors.max() < 2 * TOLERANCE:  # an s.d. has half the error of its curvature
         return None
 

@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 
 from bayesasym._validation import EPS, Array
 from bayesasym.errors import ApproximationError, ImproperPosteriorError
-from bayesasym.normal.conditional import exact_peak
 from bayesasym.normal.differences import central_differences, derivatives, extrapolate
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.fitted_density import FittedDensity
@@ -23,7 +22,7 @@ from bayesasym.normal.log_density import LogDensity
 from bayesasym.normal.log_factor import LogFactor
 from bayesasym.normal.log_posterior import Differentiable, Standardised
 from bayesasym.normal.mode import find_peak
-from bayesasym.normal.profile import Profile
+from bayesasym.normal.profile import Profile, exact_peak
 from bayesasym.normal.walk import outline
 
 # A g that overcomes a heavy tail also widens the peak. In a large sample it does so by O(1/n).

@@ -6,8 +6,7 @@ import numpy as np
 
 from bayesasym._validation import EPS, Array
 from bayesasym.errors import ApproximationError, BoundaryError, ImproperPosteriorError
-from bayesasym.normal.conditional import AT_EDGE
-from bayesasym.normal.profile import MOST_FAILURES, MOST_STEPS, Profile, Section
+from bayesasym.normal.profile import AT_EDGE, MOST_FAILURES, MOST_STEPS, Profile, Section
 from bayesasym.normal.tabulated import Coordinate, Tabulated
 
 DEPTH = 36.0  # a tail whose mass is e^-36 is lost in the rounding of 1
