@@ -1,4 +1,4 @@
-"""Ordinary posteriors of 2 to 100 parameters, written once for NumPy and for JAX.
+"""Ordinary posteriors of 2 to 60 parameters, written once for NumPy and for JAX.
 
 Each takes the array library and its special functions. Its log density takes a point, or one in
 each row, and the last `positive` parameters are bounded below by 0.
@@ -60,7 +60,10 @@ def mixture(xp: ModuleType, _: ModuleType) -> Case:
         likelihood = xp.logaddexp(left, right) - xp.logaddexp(0, odds)
         return likelihood.sum(axis=-1) - (t**2).sum(axis=-1) / 18
 
-    return Case(log_density, 5, 2)
+    def in_order(t: NDArray) -> NDArray:  # or else NUTS would find only one of two labellings
+        return xp.where(t.T[0] - 1 < t.T[1] + 1, log_density(t), -xp.inf)
+
+    return Case(in_order, 5, 2)
 
 
 def schools(xp: ModuleType, _: ModuleType) -> Case:
@@ -85,20 +88,49 @@ def pumps(xp: ModuleType, functions: ModuleType) -> Case:
     return Case(log_density, 12, 12)
 
 
+def groups(centred: bool, xp: ModuleType, _: ModuleType) -> Case:
+    """Twelve well-measured groups, whose non-centred form has a thin, bent ridge."""
+    y = np.random.default_rng(12).normal(1, 1, 12)
+
+    def log_density(t: NDArray) -> NDArray:
+        u, mu, tau = t[..., :12], t[..., 12:13], t[..., 13:]
+        effects, z = (u, (u - mu) / tau) if centred else (mu + tau * u, u)
+        terms = ((y - effects) / 0.2) ** 2 + z**2 + 2 * centred * xp.log(tau)
+        return -terms.sum(axis=-1) / 2 - t.T[12] ** 2 / 50 - t.T[13] ** 2 / 8
+
+    return Case(log_density, 14, 1)
+
+
+def saturating(xp: ModuleType, _: ModuleType) -> Case:
+    """A dose-response curve whose top is barely reached, with log-normal priors."""
+    dose = np.repeat([0, 0.5, 1, 2, 4, 8], 4)
+    y = 1 + 6 * dose / (5 + dose) + np.random.default_rng(4).normal(0, 0.5, dose.size)
+
+    def log_density(t: NDArray) -> NDArray:
+        base, top, half, noise = t.T[..., None]
+        terms = ((y - base - top * dose / (half + dose)) / noise) ** 2 / 2 + xp.log(noise)
+        logs = xp.log(t[..., 1:])
+        return -terms.sum(axis=-1) - (logs + (logs - 1) ** 2 / 4).sum(axis=-1)
+
+    return Case(log_density, 4, 3)
+
+
 _GRADES = spector.load()
 CASES = {
     "shuttle": partial(logit, *ba.datasets.challenger()),
     "linear, 400 rows": partial(linear, 400, 3),
     "Spector and Mazzeo": partial(logit, np.asarray(_GRADES.exog), np.asarray(_GRADES.endog)),
+    "dose-response curve": saturating,
     "mixture, 500 rows": mixture,
     "linear, 40 rows": partial(linear, 40, 8),
     "eight schools": schools,
     "pumps": pumps,
+    "12 groups, centred": partial(groups, True),
+    "12 groups, non-centred": partial(groups, False),
     "logistic, 200 rows": partial(simulated_logit, 200, 15),
     "linear, 2,000 rows": partial(linear, 2000, 25),
     "logistic, 500 rows": partial(simulated_logit, 500, 30),
 }
 BEYOND = {
     "logistic, 1,000 rows": partial(simulated_logit, 1000, 60),
-    "logistic, 1,500 rows": partial(simulated_logit, 1500, 100),
 }

@@ -123,7 +123,7 @@ def _interpolate(panels: Panels, series: Array, left: Array, right: Array, of: I
     """Return parts `of` some panels, given the series of each one's heights less their greatest."""
     offsets = _nodes(left - panels.left[of], right - panels.left[of])
     positions = offsets * (2 / (panels.right - panels.left))[of, None] - 1
-    heights = chebyshev.chebval(positions.T, series[of].T, tensor=False).T
+    heights = np.asarray(chebyshev.chebval(positions.T, series[of].T, tensor=False), float).T
     heights += panels.heights.max(axis=1)[of, None]
     return Panels(left, right, panels.noise[of], heights, panels.cancels[of])
 

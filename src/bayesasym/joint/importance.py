@@ -150,7 +150,7 @@ class Sampler:
         If `brief`, it spends only a few times what the sample took.
         """
         self._began = monotonic()
-        at_lines = functions(self._lines.points) if len(self._lines.points) else []
+        at_lines = functions(self._lines.points) if len(self._lines.points) else np.zeros(0)
         for label, values in zip(labels, at_lines, strict=False):
             if name := self._lines.diverging(values):
                 raise ApproximationError(
@@ -179,7 +179,7 @@ class Sampler:
     def judge_weights(self, sample: Sample) -> Verdict:
         """Judge the weights, their mean, and the 5% and 95% points of each parameter."""
         weights = sample.weights
-        errors = [sample.error(weights - 1 / len(sample)), weights.max() / HEAVIEST]
+        errors = [float(sample.error(weights - 1 / len(sample))), weights.max() / HEAVIEST]
         # In 10,000 independent draws, the share below a 5% point is off by 0.0022.
         errors.append(sample.error_of_tails / 0.3)
         return Verdict(max(max(errors) / self.tolerance, (FEWEST / len(sample)) ** 0.5), weights)
@@ -203,12 +203,12 @@ class Sampler:
         unit = 2 * (weights @ values) / size if squares else sd if bounded else min(sd, 4)
         error = max(float(sample.error(terms)), np.abs(terms).max() / (1 if bounded else HEAVIEST))
         # The best proposal for the mean of g is the posterior times abs(g - mean).
-        return Verdict(error / unit / self.tolerance, (weights + np.abs(terms)) / 2)
+        return Verdict(float(error / unit) / self.tolerance, (weights + np.abs(terms)) / 2)
 
     def _remote(self, sample: Sample, ends: list[OpenEnd]) -> Mask:
         """Mark the draws at the end of the floats, or far along a tail that was not followed."""
         resolved = self.target.transform.resolved_range(margin=100)
-        remote = ~within(sample.points, resolved).all(axis=1)
+        remote = np.asarray(~within(sample.points, resolved).all(axis=1))
         for j, side, distance, _ in ends:
             remote |= side * (sample.u[:, j] - self.target.peak.point[j]) > distance
         return remote
@@ -252,9 +252,11 @@ class Sampler:
         log_density = np.concatenate([self._evaluate(u[i : i + BATCH], spent + i) for i in starts])
         log_weights = np.fmax(log_density - log_proposal, -np.inf)
         # Far out, terms that cancel may leave only rounding, which can pass for a very heavy draw.
+        # There may be no digit left to vary, so the noise is sought on the way there too.
         heavy = np.flatnonzero(log_weights > np.sort(log_weights)[-count // 20] + 3)
-        dead = ~np.isfinite(log_weights)
-        dead[heavy] |= self.target.is_noisy(u[heavy])
+        dead, origin = ~np.isfinite(log_weights), self.target.peak.point
+        for share in np.arange(1, 9)[: 8 * heavy.size] / 8:
+            dead[heavy] |= self.target.is_noisy(origin + share * (u[heavy] - origin))
         if dead.all():
             raise ApproximationError(
                 "No draw fell where the posterior has mass. If its parameters obey a constraint, "

@@ -27,11 +27,12 @@ class JointPosterior:
     that of the probability below each 5% and 95% point is at most ``0.3 * tolerance``, and that of
     the log evidence is at most `tolerance`. The default is as good as 10,000 independent draws.
     A probability p has an error of up to ``tolerance * sqrt(p)``, so a tiny one needs a tighter
-    `tolerance`, or `Fit.laplace_marginal`.
+    `tolerance`, or `Fit.laplace_marginal`. One that the draws hardly reach is given as 0.
 
-    **A second mode far from the first can be missed**, and then every answer describes one mode.
-    So can the far end of a thin, bent ridge, as in a non-centred model whose groups are all well
-    measured. The reported error can then be three times too small.
+    The proposal follows bent ridges, and the funnels of up to three scales, by optimisation. So a
+    hierarchical model may be centred or not. Other peaks are sought from dispersed starts, mirror
+    images and relabellings, and each gets its share. **A peak that is narrow, distant and unrelated
+    to the first can be missed**, as can any other peak if there is no joint mode.
 
     Parameters
     ----------
@@ -69,16 +70,16 @@ class JointPosterior:
     points, weights : ndarray
         The draws, one in each row, and their weights, which sum to 1.
     evaluations : int
-        The number of draws at which the density was evaluated, with those set aside.
+        The number of draws, with those set aside. Finding the proposal takes more evaluations.
     effective_draws : float
         One over the sum of the squared weights. Evenly spread draws are worth more than this.
 
     Raises
     ------
     ImproperPosteriorError
-        If the posterior has no mode, or a tail that does not integrate.
+        If a tail is known not to integrate.
     ApproximationError
-        If the weights do not settle within the budget, or there is a ridge or a funnel.
+        If the weights do not settle within the budget, or the posterior is level along a ridge.
 
     Examples
     --------
@@ -134,7 +135,7 @@ class JointPosterior:
         self.evaluations, self.effective_draws = sample.spent, sample.effective
 
     def mean(self) -> Array:
-        """Return each parameter's mean. Like every moment, it raises if one does not exist."""
+        """Return each parameter's mean. Like every moment, it raises if one will not settle."""
         return self._first_moments.means.copy()
 
     @property
@@ -284,7 +285,7 @@ class JointPosterior:
 
     @property
     def pareto_k(self) -> float:
-        """The shape of the weights' tail. Above 0.7 it is heavy, and each weight must be tiny."""
+        """The shape of the weights' tail. Above 0.7 it is heavy."""
         return pareto_shape(self._sample.weights)
 
     def distance(self) -> float:

@@ -1,6 +1,6 @@
 """The proposal of Chapter 15: a mixture of t laws and of sections.
 
-A section draws one or two parameters from a widened table of their Laplace marginal, and the
+A section draws up to three parameters from a widened table of their Laplace marginal, and the
 others from a t law at their conditional mode. Each part turns rows of uniforms into draws.
 """
 
@@ -74,7 +74,8 @@ class Section:
         scales = np.diagonal(lower, axis1=-2, axis2=-1)
         slopes = (lower / scales[..., None, :])[..., *self._below]
         values = np.concatenate([modes[..., self.others], np.log(scales), slopes], axis=-1)
-        knots, degrees = [], tuple(min(3, nodes.size - 1) for nodes in grid)
+        knots: list[Array] = []
+        degrees = tuple(min(3, nodes.size - 1) for nodes in grid)
         for axis, (nodes, degree) in enumerate(zip(grid, degrees, strict=True)):
             spline = interpolate.make_interp_spline(nodes, values, degree, axis=axis)
             values, knots = np.moveaxis(spline.c, 0, axis), [*knots, spline.t]
@@ -103,7 +104,7 @@ class Section:
         return values[:, :size], values[:, size : 2 * size], values[:, 2 * size :]
 
     def draw(self, uniforms: Array) -> Array:
-        # The first uniform picks a cell, and what is left of it places the draw along the last axis.
+        # The first uniform picks a cell, and what is left of it is the place along the last axis.
         count = len(self.held)
         cell, rest = np.divmod(np.interp(uniforms[:, 0], self._cdf, np.arange(self._cdf.size)), 1)
         cells = np.unravel_index(

@@ -6,7 +6,7 @@ no draw has yet been.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from bayesasym.joint.proposal import Section
 from bayesasym.joint.target import Target
 from bayesasym.normal import profile as profiles
 from bayesasym.normal.climb import AtRows, Peak, climb
-from bayesasym.normal.log_posterior import Standardised
+from bayesasym.normal.log_posterior import LogPosterior, Standardised
 from bayesasym.normal.roots import cholesky_root, log_determinant, standard_deviations
 
 DEPTH = 12  # a walk ends where the mass, and its part in each variance, have fallen by e^12
@@ -83,7 +83,7 @@ class Explorer:
         return float(np.log1p(np.fmin(np.abs(terms).sum(axis=0), 100)).mean())
 
     def _section(self, held: list[int]) -> Iterator[Section]:
-        """Yield the section for one parameter or two, unless the others have no mode given those."""
+        """Yield the section for up to three parameters, unless the others have no mode then."""
         self._tried.append(held)
         peak = climb(self._target, self._peak.point, _across(self._peak.axes, held), iterations=40)
         if not peak.settled and (self._peak.settled or held != self._tried[0] or len(held) > 1):
@@ -119,7 +119,8 @@ class Explorer:
         line = _across(self._peak.axes, [k for k in held if k != j])
         line = line @ line[j] / np.linalg.norm(line[j])  # one s.d. of j, with the others following
         root = np.column_stack([line, peak.axes])
-        target = Standardised(self._target, peak.point, root, concave=False)
+        # With this search, a profile asks no more of a posterior than its values.
+        target = Standardised(cast(LogPosterior, self._target), peak.point, root, concave=False)
         return profiles.Profile(target, peak.point[j], root[j], "", _rough_peak)
 
     def _walk(self, peak: Peak, j: int, held: list[int]) -> list[Peak]:
@@ -133,7 +134,7 @@ class Explorer:
             for _ in range(MOST_NODES):
                 if not (node := profile.solve(last.s + side * step)) or not self._is_sound(node):
                     profile.sections = [known for known in profile.sections if known is not node]
-                    if (step := step / 3) < 1e-3 * abs(last.s):  # it has met an edge
+                    if (step := step / 3) < 1e-3 * abs(last.s) + 1e-6:  # it has met an edge
                         break
                     continue
                 top = max(map(_log_mass_beyond, profile.sections))
@@ -150,7 +151,8 @@ class Explorer:
                 remote = min(
                     remote, side * (last.point[j] - self._target.peak.point[j]) - step * profile.sd
                 )
-            if depth < DEPTH / 2 and len(held) == 1:  # e^-6 of a variance is below its error
+            # e^-6 of a variance is below its error.
+            if depth < DEPTH / 2 and len(held) == 1 and peak.settled:
                 self._open_ends.append(OpenEnd(j, side, remote, has_mass=fall < DEPTH / 2))
         if len(profile.sections) < 3:
             raise ApproximationError("There is no room to walk.")
@@ -205,7 +207,7 @@ def _thinned(nodes: list[Peak], held: list[int]) -> list[Peak]:
 
 
 def _across(axes: Array, held: list[int]) -> Array:
-    """Return a root of the covariance of the normal law with these `axes`, given some parameters."""
+    """Return a root of the covariance of the normal law with these `axes`, given the `held`."""
     if not held:
         return axes
     across = axes @ np.linalg.qr(axes[held].T, mode="complete").Q[:, len(held) :]

@@ -47,11 +47,12 @@ class Target:
         return self.transform.from_line(u)[0]
 
     def is_noisy(self, u: Array) -> Mask:
-        """Mark the rows at which the last digits of the point move the log density by 0.05."""
-        if not len(u):
-            return np.zeros(0, bool)
-        nearby = np.concatenate([u * (1 + k * EPS) for k in (0, 16, -48)])
-        return ~(np.ptp(self(nearby).reshape(3, -1), axis=0) < 0.05)
+        """Mark the rows at which the last digits of the point move the log density by 0.05.
+
+        The search for such noise leaves out the depths, where a large value is rounded harmlessly.
+        """
+        heights = self(np.concatenate([u * (1 + k * EPS) for k in (0, 16, -48)])).reshape(3, -1)
+        return np.asarray((np.ptp(heights, axis=0) > 0.05) & (heights[0] > self.peak.value - 1e6))
 
 
 class Lines:

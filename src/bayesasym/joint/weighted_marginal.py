@@ -12,8 +12,8 @@ from bayesasym._validation import Array, Bounds, Values, as_floats
 from bayesasym.joint.bounds import Transform
 from bayesasym.joint.sample import Sample
 
-# The density's bins are equal in arcsinh(r), for a deviation r of unit scale. So they are fine where
-# it usually falls, and a few of them reach r = 4 million.
+# The density's bins are equal in arcsinh(r), for a deviation r of unit scale. So they are fine
+# where it usually falls, and a few of them reach r = 4 million.
 WIDTH = 0.02
 EDGES = np.arange(-800, 801) * WIDTH
 

@@ -85,7 +85,9 @@ class Fit:
     def _at_rows(self, points: Array) -> Array:
         """Return the true log posterior at each row of `points`, in the parameters' own units."""
         scaled = ((points - self.mode) / self.sd).T
-        return self.target(np.linalg.solve(self.root / self.sd[:, None], scaled).T)
+        return self.target(
+            np.asarray(np.linalg.solve(self.root / self.sd[:, None], scaled), float).T
+        )
 
     def require_evidence(self) -> None:
         """Raise a ValueError if the prior is flat, so that the evidence means nothing."""

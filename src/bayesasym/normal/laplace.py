@@ -13,7 +13,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import lapack
 
 from bayesasym._validation import Array, as_vector
 from bayesasym.normal.fit import Fit
@@ -21,6 +20,7 @@ from bayesasym.normal.fitted_density import FittedDensity
 from bayesasym.normal.log_density import Function, LogDensity
 from bayesasym.normal.log_posterior import Standardised
 from bayesasym.normal.mode import find_peak
+from bayesasym.normal.roots import cholesky_root
 
 MOST_PARAMETERS = 1000  # one Hessian then takes a million evaluations
 
@@ -46,8 +46,9 @@ def laplace(
     log_density : callable
         Takes a 1-D array and returns the log of the prior times the likelihood. Outside the
         support it may return NaN or minus infinity, or raise an ArithmeticError, a LinAlgError
-        or a domain error from `math`. Any other exception is passed on. The fit calls it again
-        for `Fit.diagnose` and the like, and raises a ValueError if its values have changed.
+        or a domain error from `math` or `scipy.stats`. Any other exception is passed on. The fit
+        calls it again for `Fit.diagnose` and the like, and raises a ValueError if its values
+        have changed.
     start : array_like
         A point where `log_density` is finite, with at most 1000 entries.
     grad, hess : callable, optional
@@ -88,18 +89,9 @@ def laplace(
     mode, log_peak, root = find_peak(log_posterior, start)
 
     # In the standard units z, where t = mode + R z and R R' = H^-1, (2.2) is the standard normal.
-    R = _lower_triangular(root)
+    R = cholesky_root(root)  # which does not depend on the path that the search took
     target = Standardised(FittedDensity(log_posterior, mode, R), mode, R, concave=False)
     return Fit(mode, R, target, names, log_peak=log_peak)
-
-
-def _lower_triangular(root: Array) -> Array:
-    """Return the Cholesky root, which does not depend on the path that the search took."""
-    # If root.T = QR then root @ root.T = R'R. LAPACK's QR has the least overhead.
-    lower = lapack.dgeqrf(root.T)[0].T
-    for i in range(len(lower)):
-        lower[i, i + 1 :] = 0  # these entries describe Q, which we do not need
-    return lower * np.sign(lower.diagonal())
 
 
 def _read_start(start: ArrayLike) -> Array:

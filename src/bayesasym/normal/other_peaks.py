@@ -34,7 +34,7 @@ def all_peaks(log_density: AtRows, first: Peak) -> list[Peak]:
 
 
 def _dispersed(peak: Peak, rng: np.random.Generator) -> Array:
-    """Return starts of three kinds: far from a peak, with signs changed, and with labels swapped."""
+    """Return starts of three kinds: far from a peak, with signs changed, and relabelled."""
     point, size = peak.point, peak.point.size
     lengths = np.geomspace(3, 100, STARTS)[:, None]
     far = point + lengths * rng.standard_normal((STARTS, size)) @ peak.axes.T

@@ -12,7 +12,9 @@ def standard_deviations(root: Array) -> Array:
 
 def cholesky_root(root: Array) -> Array:
     """Return the Cholesky root of each root @ root.T, without the loss of digits in forming it."""
-    lower = np.linalg.qr(root.mT, mode="r").mT  # if root.T = QR then root @ root.T = R'R
+    lower = np.asarray(
+        np.linalg.qr(root.mT, mode="r")
+    ).mT  # if root.T = QR then root @ root.T = R'R
     return np.asarray(lower * np.sign(np.diagonal(lower, axis1=-2, axis2=-1))[..., None, :])
 
 
