@@ -126,7 +126,7 @@ class Sampler:
         while (
             not (verdict := judge(sample)).shortfall <= 1 and sample.spent + len(sample) <= budget
         ):
-            costly = len(sample) * min(verdict.shortfall, 1e3) ** 2 > COSTLY
+            costly = len(sample) * min(verdict.shortfall, 4) ** 2 > COSTLY
             if costly and (parts := self._further_sections(sample, verdict)):
                 sample = self._adapted(sample.proposal, parts, sample.spent)
                 continue
@@ -134,7 +134,9 @@ class Sampler:
             better = None if refitted else self._better_proposal(sample, verdict)
             refitted = better is not None
             sample = (
-                self._draw(better, len(sample), sample.spent) if better else self._doubled(sample)
+                self._draw(better, len(sample), sample.spent)
+                if better
+                else self._extended(sample, verdict.shortfall)
             )
         if self._shown:
             print(file=sys.stderr)
@@ -237,8 +239,12 @@ class Sampler:
         # The margin is for the prediction's optimism, since they may also have made the fit.
         return proposal if squares.sum() > 1.2 * break_even * np.nansum(squares * ratios) else None
 
-    def _doubled(self, sample: Sample) -> Sample:
-        more = self._draw(sample.proposal, len(sample), sample.spent, len(sample))
+    def _extended(self, sample: Sample, shortfall: float) -> Sample:
+        """Go on to the next power of 2, where Sobol points are most even, or half of the way."""
+        count = 2 ** len(sample).bit_length() - len(sample)
+        if count == len(sample) and shortfall**2 < 1.6:  # half as many again should do
+            count //= 2
+        more = self._draw(sample.proposal, count, sample.spent, len(sample))
         fields = ("u", "points", "log_density", "log_proposal")
         joined = (np.concatenate([getattr(sample, name), getattr(more, name)]) for name in fields)
         return Sample(sample.proposal, more.spent, *joined)
@@ -246,7 +252,7 @@ class Sampler:
     def _draw(self, proposal: Mixture, count: int, spent: int, skip: int = 0) -> Sample:
         """Take `count` more points of this proposal's Sobol sets, after the first `skip`."""
         uniforms = sobol_points(proposal.centre.size + 2, [self.seed, spent - skip], skip, count)
-        draws = [proposal.draw(block) for block in np.split(uniforms, max(count // BLOCK, 1))]
+        draws = [proposal.draw(block) for block in np.array_split(uniforms, max(count // BLOCK, 1))]
         u, log_proposal = np.concatenate(draws), np.concatenate(list(map(proposal.logpdf, draws)))
         starts = range(0, count, BATCH)
         log_density = np.concatenate([self._evaluate(u[i : i + BATCH], spent + i) for i in starts])

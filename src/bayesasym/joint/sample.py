@@ -30,8 +30,9 @@ def sobol_points(dimension: int, seed: list[int], skip: int, count: int) -> Arra
     """
     rng = np.random.default_rng(seed)
     flips = rng.integers(2**BITS, size=(SETS, dimension))
-    sequence = qmc.Sobol(dimension, bits=BITS, rng=rng).random((skip + count) // SETS)
-    digits = (sequence[skip // SETS :] * 2**BITS).astype(np.int64)
+    first, last = skip // SETS, (skip + count) // SETS
+    sequence = qmc.Sobol(dimension, bits=BITS, rng=rng).random_base2((last - 1).bit_length())
+    digits = (sequence[first:last] * 2**BITS).astype(np.int64)
     return ((digits[:, None] ^ flips).reshape(-1, dimension) + 0.5) / 2**BITS
 
 

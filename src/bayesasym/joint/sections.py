@@ -24,7 +24,8 @@ MOST_NODES = 50  # on each side: at a growth of 1.6, enough to go 1e10 standard 
 MOST_ON_AXIS = {2: 16, 3: 10}  # nodes along each of two or three parameters that are held together
 EVALUATIONS = 15_000  # after which no further section of one parameter is begun
 PROBES = 16  # random directions along which the posterior is compared with a parabola
-NEARLY_NORMAL = 0.1  # times the root of d: the departure of a total variation of about 0.05
+NEARLY_NORMAL = 0.07  # times the root of d: a departure that a t law alone copes with
+EXACT = 0.01  # a departure this small shows that the others are normal, given those held
 
 
 class OpenEnd(NamedTuple):
@@ -48,27 +49,27 @@ class Explorer:
 
     def sections(self, wanted: bool) -> Iterator[Section]:
         """Yield those that the posterior's shape calls for, or else one more if it is `wanted`."""
-        small = NEARLY_NORMAL * self._size**0.5
-        if not wanted and self._peak.settled and self._departure([]) < small:
+        small, whole = NEARLY_NORMAL * self._size**0.5, self._departure([])
+        if not wanted and self._peak.settled and whole < small:
             return
         # The best to hold is the one given which the others are most nearly normal. That is the
         # spread of some random effects, although the effects' own laws look farther from normal.
         departures = np.array([self._departure([j]) for j in range(self._size)])
         start, order = self._target.evaluations, departures.argsort().tolist()
-        limit = start + EVALUATIONS
-        for j in order:
-            if [j] not in self._tried and self._target.evaluations < limit:
+        for j in (j for j in order if [j] not in self._tried):
+            # One that leaves the others no nearer to normal is only a precaution, if it is cheap.
+            needed = wanted or departures[j] < 0.75 * whole or not self._peak.settled
+            spent = self._target.evaluations - start
+            if spent < (EVALUATIONS if needed else EVALUATIONS / 3 - 25 * self._size**2):
                 yield from self._section([j])
-                if not wanted and departures[j] < small:  # the rest are only a precaution
-                    limit = min(limit, start + EVALUATIONS // 4)
+            if departures[j] < EXACT and self._peak.settled and not wanted:
+                return
         # Each of several scales makes a funnel of its own, so they must be held together.
         held, departure = order[:1], departures.min()
-        while len(held) < min(3, self._size - 1) and (
-            departure > 2 * small or wanted and len(held) < 2 or wanted and held in self._tried
-        ):
+        while len(held) < min(3, self._size - 1) and departure > (EXACT if wanted else 2 * small):
             trials = {k: self._departure([*held, k]) for k in order if k not in held}
             best = min(trials, key=trials.__getitem__)
-            if not wanted and trials[best] > departure / 2:
+            if trials[best] > departure * (0.7 if wanted else 0.5):  # too little gain for the cost
                 break
             held, departure = sorted([*held, best]), trials[best]
         if len(held) > 1 and held not in self._tried:
