@@ -219,3 +219,37 @@ def test_the_weibull_trial():
     assert below == pytest.approx([0.025, 0.975], abs=5e-4)
     falling = np.trapezoid(density[:501], u[:501])
     assert stats.norm.cdf(-fit.laplace_marginal(2).r_star(0)) == pytest.approx(falling, rel=0.01)
+
+
+def test_r_star_fails_for_the_spread_of_the_eight_schools():
+    y, se = ba.datasets.eight_schools()
+
+    def log_prior(zeta):
+        return zeta - np.log1p(np.exp(2 * zeta) / 25)
+
+    def log_posterior(t):
+        errors = (y - t[1] - np.exp(t[0]) * t[2:]) / se
+        return log_prior(t[0]) - t[1] ** 2 / 50 - t[2:] @ t[2:] / 2 - errors @ errors / 2
+
+    # Each slice is normal, so its height and its width have closed forms.
+    zeta = np.linspace(-25, 8, 33_001)
+    variances = np.exp(2 * zeta)[:, None] + se**2
+    precision = 1 / 25 + (1 / variances).sum(axis=1)
+    squares = (y**2 / variances).sum(axis=1) - (y / variances).sum(axis=1) ** 2 / precision
+    height = log_prior(zeta) - squares / 2
+    width = -(np.log(variances).sum(axis=1) + np.log(precision)) / 2
+    density = normalised(height + width, zeta)
+    below = (density.cumsum() - density / 2) / density.sum()
+    top, low = height.argmax(), np.searchsorted(below, 0.025)
+    slope = np.gradient(height, zeta)
+    r = np.sqrt(2 * (height[top] - height[low]))
+    q = slope[low] * np.exp(width[top] - width[low]) / np.sqrt(-np.gradient(slope, zeta)[top])
+    by_r_star = stats.norm.cdf(-r - np.log(q / r) / r)
+    assert by_r_star == pytest.approx(0.462, abs=2e-3)
+    assert np.exp(zeta[top]) == pytest.approx(29, abs=0.5)
+    assert 1 - below[top] == pytest.approx(2e-4, abs=5e-5)
+    assert width[low] - width[top] > height[top] - height[low]
+
+    ours = ba.laplace(log_posterior, np.zeros(10)).laplace_marginal(0)
+    assert ours.cdf(zeta[low]) == pytest.approx(below[low], abs=1e-5)
+    assert stats.norm.cdf(-ours.r_star(zeta[low])) == pytest.approx(by_r_star, abs=1e-3)

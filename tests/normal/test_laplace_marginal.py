@@ -287,6 +287,17 @@ def bounded_nuisance(distance):
             "flat top",
         ),
         (
+            lambda t: -(t[0] ** 2) / 2 - (1.07 - t[0]) * t[1] ** 2 - t[1] ** 4,
+            ba.ApproximationError,
+            "flat top",
+        ),
+        (bounded_nuisance(2.8), ba.BoundaryError, "edge of the support"),
+        (
+            lambda t: -(t[0] ** 2) / 2 - t[1] ** 2 - max(t[0] - 1, 0) ** 3 * abs(t[1]),
+            ba.ApproximationError,
+            "corner",
+        ),
+        (
             lambda t: -(t[0] ** 2) - (1 - t[0]) * t[1] ** 2,
             ba.ApproximationError,
             "conditional mode",
@@ -314,6 +325,63 @@ def test_a_conditional_mode_may_fail_where_there_is_no_mass():
     assert ours.support() == (-np.inf, np.inf)
     with pytest.raises(ba.BoundaryError, match="no conditional mode"):
         ours.log_profile(-7)
+
+
+@pytest.mark.parametrize("distance", np.arange(3.4, 8, 0.3))
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        lambda room, u: -((u - room) ** 2) / 2 if u > 0 else -np.inf,
+        lambda room, u: -(u**2) / 2 if room > 0 else u,
+        lambda room, u: -(u**2) / 2 + (room < 0) * 0.3 * np.sin(1e4 * room),
+        lambda room, u: -np.inf if -0.6 < room < -0.5 else -(u**2) / 2,
+    ],
+    ids=["edge", "no mode", "noise", "gap"],
+)
+def test_trouble_beyond_negligible_mass_ends_the_tail(trouble, distance):
+    # An edge or a lost mode is met by the walk. The others show only once the table is refined.
+    fit = ba.laplace(lambda t: -(t[0] ** 2) / 2 + trouble(t[0] + distance, t[1]), [0.1, 1])
+    ours, points = fit.laplace_marginal(0), np.linspace(-9, 9, 37)
+    assert np.abs(ours.cdf(points) - stats.norm.cdf(points)).max() < 1e-5 + stats.norm.sf(distance)
+    assert ours.interval(0.95) == pytest.approx(stats.norm.interval(0.95), abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_variance_component_whose_partner_vanishes_in_the_tail(seed):
+    # Given a large s.d. for the walk's steps, the best s.d. for the noise is 0, with a flat top.
+    rng, n = np.random.default_rng(seed), 80
+    y = rng.normal(size=n).cumsum() + 2.5 * rng.normal(size=n)
+    steps, turn = np.linalg.eigh(np.minimum.outer(*2 * [np.arange(1, n + 1)]))
+
+    def log_density(walk, noise):
+        variances = np.multiply.outer(walk**2, steps) + np.asarray(noise)[..., None] ** 2
+        return -(np.log(variances) + (y @ turn) ** 2 / variances).sum(axis=-1) / 2
+
+    fit = ba.laplace(lambda t: log_density(*t) if t.min() > 0 else -np.inf, [1, 2])
+    walk, noise = np.ogrid[0.01:6:0.02, 0.025:6:0.05]
+    below = np.exp(log_density(walk, noise)).sum(axis=1).cumsum()
+    exact = np.interp([0.025, 0.975], below / below[-1], walk.ravel() + 0.01)
+    assert fit.laplace_marginal(0).interval(0.95) == pytest.approx(exact, abs=0.1 * fit.sd[0])
+
+
+@pytest.mark.parametrize("amplitude", [6, 7, 8])
+def test_a_bounded_phase_does_not_make_its_amplitude_improper(amplitude):
+    # Laplace's width for the phase grows without limit as the amplitude goes to 0.
+    def log_density(t):
+        inside = t[0] > 0 and abs(t[1]) < np.pi
+        return amplitude * t[0] * np.cos(t[1]) - t[0] ** 2 / 2 if inside else -np.inf
+
+    def exact(a):
+        return special.i0e(amplitude * a) * np.exp(-((a - amplitude) ** 2) / 2)
+
+    mean = integrate.quad(lambda a: a * exact(a), 0, 20)[0] / integrate.quad(exact, 0, 20)[0]
+    ours = ba.laplace(log_density, [5, 0.1]).laplace_marginal(0)
+    assert ours.mean() == pytest.approx(mean, abs=1e-3)
+
+
+def test_a_remote_edge_of_a_heavy_tail_is_kept():
+    fit = ba.laplace(lambda t: -np.log1p(t[0] ** 2) / 2 if abs(t[0]) < 90 else -np.inf, [1])
+    assert fit.laplace_marginal(0).cdf(9) == pytest.approx((1 + np.arcsinh(9) / np.arcsinh(90)) / 2)
 
 
 def test_a_tail_that_is_a_power_is_not_followed_to_the_end(monkeypatch):

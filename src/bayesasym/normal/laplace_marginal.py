@@ -36,8 +36,8 @@ class LaplaceMarginal(ProperLaw):
     conditional mode ceases to exist in a tail with a probability below 1e-3, the rest of that tail
     is extrapolated, and probabilities are good only to about that tail's mass.
 
-    The density is sampled about 1.5 s.d. apart until it has died away, so a gap,
-    or a second peak that is very narrow or very far, can be missed.
+    The density is sampled about 1.5 s.d. apart until it has died away, so a gap, or a second peak
+    that is very narrow or very far, can be missed.
 
     Examples
     --------

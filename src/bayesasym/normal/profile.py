@@ -68,7 +68,7 @@ def conditional_peak(log_posterior: LogPosterior, start: Array, axes: Array) -> 
     nearby = np.hstack([axes, top.axes]).T / 10
     if np.isinf(log_posterior(top.point + np.vstack([nearby, -nearby]))).any():
         raise BoundaryError(AT_EDGE)
-    raise ApproximationError("rises for ever, is level, or has a peak that is not quadratic")
+    raise ApproximationError("rises for ever, or has a ridge, a flat top or a corner")
 
 
 def exact_peak(log_posterior: Differentiable, point: Array, axes: Array) -> Peak:
@@ -150,7 +150,7 @@ class Profile:
     def solve(self, s: float) -> Section | None:
         """Find the section at `s` in one step, or return None if no guess is in the support."""
         near, guesses = self._guesses(s)
-        if near.s == s:
+        if abs(near.s - s) <= 64 * EPS * abs(s):  # two sections so close could not guide a third
             return near
         start = guesses[0]
         if not self.exact:
@@ -167,6 +167,7 @@ class Profile:
         """Find the section at `s` by as many steps as it takes, or None outside the support."""
         here = self._nearest(s, 1)[0].s
         step, failures = max(abs(here), 1.0), 0
+        why: ApproximationError = BoundaryError(AT_EDGE)
         for _ in range(MOST_STEPS):
             trial = s if abs(s - here) <= step else here + np.copysign(step, s - here)
             try:
@@ -174,14 +175,14 @@ class Profile:
             except ApproximationError as error:
                 if (failures := failures + 1) > MOST_FAILURES:
                     raise self.no_mode(trial, error) from None
-                section = None
+                section, why = None, error
             if section and trial == s:
                 return section
             step = abs(trial - here) * (3 if section else 1 / 3)
             here = trial if section else here
             if step < 1e-6 * abs(here):  # even so short a step leaves the support
                 if self.is_blocked(here + 100 * np.copysign(step, s - here)):
-                    raise self.no_mode(here, BoundaryError(AT_EDGE), "beyond")
+                    raise self.no_mode(here, why, "beyond")
                 return None
         raise self.no_mode(s, ApproximationError("is too far from the mode to be followed"))
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import integrate, interpolate, special
+from scipy import interpolate, special
 
 from bayesasym._quadrature.gauss import gauss
 from bayesasym._validation import TINY, Array, Mask
@@ -18,6 +18,13 @@ DEGREE = 7  # of the spline; its error is judged by one of degree 5
 MOST_POINTS = 600  # a smooth density needs about 40, and each corner or jump 100 more
 LEAST_DECAY = 1e-3  # a power that is nearer than this to having no integral is taken to have none
 PANELS = 4  # between two points, so that the log density falls by only a few units in each
+# The most mass that may be extrapolated past trouble. Were all of it wrong, the end of a 95%
+# interval would move by a fiftieth of an s.d.
+NEGLIGIBLE = 1e-3
+GAP = (
+    "The Laplace marginal has a gap, where no point of the support was found. "
+    "Use ba.JointPosterior(fit)."
+)
 TOO_ROUGH = (
     "The Laplace marginal is too rough to integrate: the log density is noisy, or the conditional "
     "mode jumps from peak to peak. Use ba.JointPosterior(fit)."
@@ -70,31 +77,33 @@ class Tabulated:
         self._spline = self._interpolate(DEGREE)
 
     def refined(self, log_density: Callable[[float], float], tolerance: float) -> "Tabulated":
-        """Add points until the error of the log density is below `tolerance` where it is high."""
-        table = self
-        while (s := table._doubtful(tolerance)).size:
-            if table.s.size + s.size > MOST_POINTS:
-                raise ApproximationError(TOO_ROUGH)
-            values = np.append(table._logs, [log_density(point) for point in s])
-            if np.isinf(values).any():
-                raise ApproximationError(
-                    "The Laplace marginal has a gap, where no point of the support was found. "
-                    "Use ba.JointPosterior(fit)."
-                )
-            s, order = np.unique(np.append(table.s, s), return_index=True)
-            table = Tabulated(self.coordinate, s, values[order])
-        # The new points may show that a tail was turning up again, and is no guide to the rest.
-        if not (table.tail_masses() < 2 * self.tail_masses() + tolerance).all():
-            raise ApproximationError(TOO_ROUGH)
+        """Add points until the error of the log density is below `tolerance` where it is high.
+
+        Trouble at a point ends the table there, if the mass beyond it is negligible.
+        """
+        table, lost = self, 0.0
+        while (s := table._doubtful(tolerance, lost + self.tail_masses() + tolerance)).size:
+            known, trouble = dict(zip(table.s, table._logs, strict=True)), None
+            for point in sorted(s, key=abs):
+                try:
+                    if point in known or table.s.size + s.size > MOST_POINTS:
+                        raise ApproximationError(TOO_ROUGH)
+                    if (value := log_density(point)) == -np.inf:
+                        raise ApproximationError(GAP)
+                except ApproximationError as error:
+                    trouble = error
+                    break
+                known[point] = value
+            table = Tabulated(self.coordinate, *np.array(sorted(known.items())).T)
+            if trouble:
+                kept = table.s / point < 1
+                gaps = np.diff(table.y) * (np.exp(table.levels[1:]) + np.exp(table.levels[:-1])) / 2
+                lost += gaps[~(kept[1:] & kept[:-1])].sum()
+                if not lost < NEGLIGIBLE * gaps.sum():
+                    raise trouble
+                table = Tabulated(self.coordinate, table.s[kept], table._logs[kept])
         table._accumulate()
         return table
-
-    def bulk(self, share: float) -> "Tabulated":
-        """Drop the points in each tail that lie further out than this `share` of the mass."""
-        below = integrate.cumulative_trapezoid(np.exp(self.levels), self.y, initial=0)
-        first, last = np.searchsorted(below / below[-1], [share, 1 - share])
-        kept = slice(first - 1, last + 1)
-        return Tabulated(self.coordinate, self.s[kept], self._logs[kept])
 
     def log_density(self, s: Array) -> Array:
         """Return the log density of s, normalised."""
@@ -161,8 +170,13 @@ class Tabulated:
     def _interpolate(self, degree: int) -> interpolate.BSpline:
         return interpolate.make_interp_spline(self.y, self.levels, min(degree, self.y.size - 1))
 
-    def _doubtful(self, tolerance: float) -> Array:
-        """Return the middle of each gap where the spline may be out by more than is allowed."""
+    def _doubtful(self, tolerance: float, expected: Array) -> Array:
+        """Return the middle of each gap where the spline may be out by more than is allowed.
+
+        But if a tail has levelled off, to hold far more than its `expected` mass, return its end.
+        """
+        if (level := ~(self.tail_masses() < 2 * expected)).any():
+            return self.s[[0, -1]][level]
         middles = (self.y[:-1] + self.y[1:]) / 2
         s = self.coordinate.back(middles)[0]
         if self.y.size <= DEGREE:

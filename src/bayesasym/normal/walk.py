@@ -1,5 +1,6 @@
 """Follow a Laplace marginal from the mode into each tail, with steps that suit its own scale."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from bayesasym._validation import EPS, Array
 from bayesasym.errors import ApproximationError, BoundaryError, ImproperPosteriorError
 from bayesasym.normal.profile import AT_EDGE, MOST_FAILURES, MOST_STEPS, Profile, Section
-from bayesasym.normal.tabulated import Coordinate, Tabulated
+from bayesasym.normal.tabulated import NEGLIGIBLE, Coordinate, Tabulated
 
 DEPTH = 36.0  # a tail whose mass is e^-36 is lost in the rounding of 1
 FAR, FARTHEST = 1e9, 1e30  # s.d.; a straight tail is left at the first, and any other at the second
@@ -16,9 +17,6 @@ FAR, FARTHEST = 1e9, 1e30  # s.d.; a straight tail is left at the first, and any
 STRIDE = 1.5
 REMOTE = 20  # s.d.; a normal curve has fallen by e^200 there
 HEAVY = 100  # s.d.; a tail that reaches further is interpolated in the log of the distance
-# The most mass that may be extrapolated past trouble. Were all of it wrong, the end of a 95%
-# interval would move by a fiftieth of an s.d.
-NEGLIGIBLE = 1e-3
 # In the log density, between two splines of which the better is used. The first is above the
 # noise of a Hessian by differences. The second is for exact derivatives.
 TOLERANCE, EXACT_TOLERANCE = 1e-4, 1e-6
@@ -33,15 +31,15 @@ class Walk(NamedTuple):
 
 
 def tabulate(profile: Profile, depth: float = DEPTH) -> Tabulated:
-    """Return the Laplace marginal of s, out to where the mass beyond is exp(-depth)."""
+    """Return the Laplace marginal of s, out to where the mass beyond is exp(-depth).
+
+    Trouble that lies beyond a negligible mass ends the table sooner. Any other raises an error.
+    """
     table = outline(profile, depth)
     tolerance = EXACT_TOLERANCE if profile.exact else TOLERANCE
     # Differences lose a third of the digits that rounding has left.
     noise = 30 * profile.rounding ** (1 if profile.exact else 2 / 3)
-    try:
-        table = table.refined(profile.log_marginal, max(tolerance, noise))
-    except ApproximationError:  # if the trouble is in the bulk, it will be met again
-        table = table.bulk(NEGLIGIBLE / 100).refined(profile.log_marginal, max(tolerance, noise))
+    table = table.refined(profile.log_marginal, max(tolerance, noise))
     _refuse_poles(profile, table)
     return table
 
@@ -51,13 +49,13 @@ def outline(profile: Profile, depth: float = DEPTH) -> Tabulated:
     down, up = (_walk(profile, side, depth) for side in (-1, 1))
     s, log_marginal = _heights(down.sections[::-1] + up.sections)
     allowed = NEGLIGIBLE * np.trapezoid(np.exp(log_marginal), s)
-    down, up = (_retreat(profile, tail, allowed) for tail in (down, up))
+    down, up = (_retreat(profile, tail, allowed / 10) for tail in (down, up))
     s, log_marginal = _heights(down.sections[:0:-1] + up.sections)
     coordinate = Coordinate(down.edge, up.edge, heavy=np.abs(s).max() > HEAVY)
     table = Tabulated(coordinate, s, log_marginal)
     for tail, last, mass in zip((down, up), s[[0, -1]], table.tail_masses(), strict=True):
-        # In a remote tail with no integral, that is the greater fault.
-        if tail.failure and not mass < allowed and not (abs(last) > REMOTE and mass == np.inf):
+        diverges = abs(last) > REMOTE and mass == np.inf  # then the integral is the greater fault
+        if tail.failure and not diverges and not max(mass, _unseen(tail)) < allowed:
             raise tail.failure
         if not mass < np.inf:
             raise ImproperPosteriorError(
@@ -67,21 +65,25 @@ def outline(profile: Profile, depth: float = DEPTH) -> Tabulated:
     return table
 
 
-def _retreat(profile: Profile, tail: Walk, allowed: float) -> Walk:
-    """Give up the last tenth of a walk that failed, or raise if too much mass may lie beyond it.
+def _retreat(profile: Profile, tail: Walk, spare: float) -> Walk:
+    """Give up the last tenth of a walk that failed, unless it holds more mass than we can `spare`.
 
     Where a conditional mode is about to vanish, its width may go to zero or to infinity.
     """
+    with suppress(ApproximationError):
+        if tail.failure and (end := profile.reach(0.9 * tail.sections[-1].s)):
+            s, log_marginal = _heights([end, *(one for one in tail.sections if one.s / end.s > 1)])
+            if abs(np.trapezoid(np.exp(log_marginal), s)) < spare:
+                kept = [one for one in tail.sections if one.s / end.s < 0.99]
+                return tail._replace(sections=[*kept, end])
+    return tail
+
+
+def _unseen(tail: Walk) -> float:
+    """Guess the mass beyond a failure, with a width from before it: there the width may vanish."""
     last = tail.sections[-1]
-    if not (tail.failure and (end := profile.reach(0.9 * last.s))):
-        return tail
-    unseen = np.exp(last.log_profile + end.log_width) / max(abs(last.s), 1)
-    if abs(last.s) < REMOTE and not unseen < allowed:
-        raise tail.failure
-    kept = [one for one in tail.sections if abs(one.s) < 0.99 * abs(end.s)]
-    s, log_marginal = _heights([end, *(one for one in tail.sections if one.s / end.s > 1)])
-    lost = abs(np.trapezoid(np.exp(log_marginal), s))
-    return tail._replace(sections=[*kept, end]) if lost < allowed / 10 else tail
+    before = [one for one in tail.sections if abs(one.s) < 0.9 * abs(last.s)][-1]
+    return float(np.exp(last.log_profile + before.log_width) / max(abs(last.s), 1))
 
 
 def _heights(sections: list[Section]) -> Array:
