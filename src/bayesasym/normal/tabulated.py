@@ -86,6 +86,7 @@ class Tabulated:
             known, trouble = dict(zip(table.s, table._logs, strict=True)), None
             for point in sorted(s, key=abs):
                 try:
+                    # A known point is in doubt only at the end of a tail that has levelled off.
                     if point in known or table.s.size + s.size > MOST_POINTS:
                         raise ApproximationError(TOO_ROUGH)
                     if (value := log_density(point)) == -np.inf:
