@@ -90,12 +90,12 @@ class Sampler:
         target, first = self.target, self.target.peak
         peaks = all_peaks(target, first) if first.settled and not target.concave else [first]
         peaks = [p for p in peaks if log_mass(p) > max(map(log_mass, peaks)) - NEGLIGIBLE]
-        freedom = usual_freedom(first.point.size)
-        parts: Parts = [StudentT(p.point, p.axes, freedom) for p in peaks] if len(peaks) > 1 else []
+        laws = [StudentT(p.point, p.axes, usual_freedom(first.point.size)) for p in peaks]
+        parts: Parts = [*laws] if len(peaks) > 1 else []
         if not target.concave:  # else every tail is exponential or lighter, and none is bent
             self._explorers = [Explorer(target, peak, self._open_ends) for peak in peaks]
         parts += [part for each in self._explorers for part in each.sections(wanted=False)]
-        proposal = Mixture(peaks[0].point, peaks[0].axes, [], np.array([0.9, 0.1]))
+        proposal = Mixture(laws[0], [], np.array([0.9, 0.1]))
         return self._adapted(proposal, parts, 0) if parts else self._draw(proposal, FEWEST, 0)
 
     def _further_sections(self, sample: Sample, verdict: Verdict) -> Parts:
@@ -107,7 +107,7 @@ class Sampler:
         if not parts and self._explorers and self._detours:
             self._detours, i = self._detours - 1, verdict.weights.argmax()
             draw = Peak(
-                sample.u[i], sample.log_density[i], sample.proposal.root, 0.0, settled=False
+                sample.u[i], sample.log_density[i], sample.proposal.fitted.root, 0.0, settled=False
             )
             parts += Explorer(self.target, draw, []).sections(wanted=False)
         return parts
@@ -251,7 +251,7 @@ class Sampler:
 
     def _draw(self, proposal: Mixture, count: int, spent: int, skip: int = 0) -> Sample:
         """Take `count` more points of this proposal's Sobol sets, after the first `skip`."""
-        uniforms = sobol_points(proposal.centre.size + 2, [self.seed, spent - skip], skip, count)
+        uniforms = sobol_points(self.target.sd.size + 2, [self.seed, spent - skip], skip, count)
         draws = [proposal.draw(block) for block in np.array_split(uniforms, max(count // BLOCK, 1))]
         u, log_proposal = np.concatenate(draws), np.concatenate(list(map(proposal.logpdf, draws)))
         starts = range(0, count, BATCH)

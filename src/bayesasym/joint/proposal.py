@@ -37,17 +37,27 @@ def usual_freedom(size: int) -> float:
 
 
 class StudentT:
-    """A multivariate t law, whose scale matrix is ``root @ root.T``."""
+    """A multivariate t law whose scale matrix is ``root @ root.T``, which may be skewed.
 
-    def __init__(self, centre: Array, root: Array, freedom: float) -> None:
-        self.centre, self.root, self.freedom = centre, cholesky_root(root), freedom
+    In standard units z, it is the law of z + skew * (hypot(z, 1) - 1.35) that is t. That shortens
+    one tail and lengthens the other, and as 1.35 is the mean of the hypot, it keeps the centre.
+    """
+
+    def __init__(self, centre: Array, root: Array, freedom: float, skew: Array | float = 0) -> None:
+        self.centre, self.root, self.freedom, self.skew = centre, cholesky_root(root), freedom, skew
 
     def draw(self, uniforms: Array) -> Array:
-        return self.centre + draw_t(uniforms, self.freedom) @ self.root.T
+        y, shrink = draw_t(uniforms, self.freedom) + 1.35 * self.skew, 1 - self.skew**2
+        return self.centre + (y - self.skew * np.sqrt(y**2 + shrink)) / shrink @ self.root.T
+
+    def standardise(self, u: Array) -> Array:
+        return (u - self.centre) @ np.linalg.inv(self.root).T
 
     def logpdf(self, u: Array) -> Array:
-        z = (u - self.centre) @ np.linalg.inv(self.root).T
-        return log_t(z, self.freedom) - np.log(self.root.diagonal()).sum()
+        z = self.standardise(u)
+        bend = np.sqrt(z**2 + 1)
+        log_slopes = np.log((1 + self.skew * z / bend) / self.root.diagonal()).sum(axis=1)
+        return log_t(z + self.skew * (bend - 1.35), self.freedom) + log_slopes
 
 
 class Section:
@@ -138,17 +148,15 @@ class Section:
 
 @dataclass(frozen=True)
 class Mixture:
-    """A t law about `centre`, a wider one with heavy tails, and the `fixed` parts, in `shares`."""
+    """A `fitted` t law, a wider one with very heavy tails, and the `fixed` parts, in `shares`."""
 
-    centre: Array
-    root: Array
+    fitted: StudentT
     fixed: list[StudentT | Section]
     shares: Array
 
     @property
     def parts(self) -> list[StudentT | Section]:
-        usual = StudentT(self.centre, self.root, usual_freedom(self.centre.size))
-        return [usual, StudentT(self.centre, 1.5 * self.root, 2), *self.fixed]
+        return [self.fitted, StudentT(self.fitted.centre, 1.5 * self.fitted.root, 2), *self.fixed]
 
     def draw(self, uniforms: Array) -> Array:
         """Turn rows of d + 2 uniforms into draws. The first of each row picks the part."""
@@ -166,18 +174,20 @@ class Mixture:
 
         The sections stay as they are, so what they reach can never be forgotten.
         """
-        size = self.centre.size
+        old, size = self.fitted, u.shape[1]
         # The heaviest draws are clipped, or one of them might be all that is fitted.
         weights = np.minimum(weights, np.sort(weights)[-3 * size - 10 :][0])
         weights = weights / weights.sum()
         # A mean has d entries and a covariance about d^2, which must each be worth estimating.
         first, second = 1 / (1 + (weights @ weights) * np.array([size, size**2]))
-        centre = self.centre + first * (weights @ u - self.centre)
+        centre = old.centre + first * (weights @ u - old.centre)
         spread = np.sqrt(second * weights) * (u - weights @ u).T
-        root = cholesky_root(np.hstack([spread, np.sqrt(1 - second) * self.root]))
-        parts, shares = Mixture(centre, root, self.fixed, self.shares).parts, self.shares
+        fitted = StudentT(centre, np.hstack([spread, np.sqrt(1 - second) * old.root]), old.freedom)
+        # The skewness is about -1.7 times the skew, for as long as that is moderate.
+        fitted.skew = np.tanh(-first * (weights @ fitted.standardise(u) ** 3) / 1.7).clip(-0.6, 0.6)
+        parts, shares = Mixture(fitted, self.fixed, self.shares).parts, self.shares
         densities = special.softmax(np.fmax([part.logpdf(u) for part in parts], -1e300), axis=0)
         for _ in range(10):  # the shares need only be rough
             owned = shares * (densities @ (weights / (shares @ densities)))
             shares = (1 - FLOOR) * owned + FLOOR / max(len(parts), 3)
-        return Mixture(centre, root, self.fixed, shares / shares.sum())
+        return Mixture(fitted, self.fixed, shares / shares.sum())

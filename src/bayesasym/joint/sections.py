@@ -65,13 +65,12 @@ class Explorer:
             if departures[j] < EXACT and self._peak.settled and not wanted:
                 return
         # Each of several scales makes a funnel of its own, so they must be held together.
-        held, departure = order[:1], departures.min()
-        while len(held) < min(3, self._size - 1) and departure > (EXACT if wanted else 2 * small):
-            trials = {k: self._departure([*held, k]) for k in order if k not in held}
-            best = min(trials, key=trials.__getitem__)
-            if trials[best] > departure * (0.7 if wanted else 0.5):  # too little gain for the cost
-                break
-            held, departure = sorted([*held, best]), trials[best]
+        held, trial, least = order[:1], order[:1], departures.min()
+        while len(trial) < min(3, self._size - 1) and least > (EXACT if wanted else 2 * small):
+            options = [sorted([*trial, k]) for k in order if k not in trial]
+            departure, trial = min((self._departure(option), option) for option in options)
+            if departure < least * (0.7 if wanted else 0.5):  # a gain that is worth the cost
+                held, least = trial, departure
         if len(held) > 1 and held not in self._tried:
             yield from self._section(held)
 
