@@ -14,7 +14,7 @@ from sympy import exp, log, loggamma, pi, sqrt
 import bayesasym as ba
 from bayesasym import theta, x
 from bayesasym._symbolic.expressions import evaluate
-from bayesasym._symbolic.tabulated import Tabulated
+from bayesasym._symbolic.special import Tabulated
 from bayesasym._symbolic.taylor import taylor
 from bayesasym.priors import Jeffreys
 

@@ -256,7 +256,7 @@ def test_bad_models_and_priors_are_named(build, message):
         build()
 
 
-@pytest.mark.parametrize("plain", ["panels.FEW_TERMS", "coverage.COSTLY"])
+@pytest.mark.parametrize("plain", ["FEW_TERMS", "COSTLY"])
 def test_each_shortcut_for_large_samples_saves_work_and_changes_nothing(monkeypatch, plain):
     data, points = np.random.default_rng(0).standard_cauchy(20_000), []
     evaluate = LogDensity.__call__
@@ -270,7 +270,7 @@ def test_each_shortcut_for_large_samples_saves_work_and_changes_nothing(monkeypa
         return [post.var(), post.sf(0.25)], sum(points)
 
     quick, fewer = work()
-    monkeypatch.setattr(f"bayesasym._quadrature.{plain}", inf)
+    monkeypatch.setattr(f"bayesasym._quadrature.quadrature.{plain}", inf)
     slow, more = work()
     assert quick == pytest.approx(slow, rel=1e-9, abs=0)
     assert more > 1.5 * fewer

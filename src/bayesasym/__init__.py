@@ -11,10 +11,11 @@ from bayesasym.errors import (
     NotIdentifiedError,
     SeparationError,
 )
+from bayesasym.estimates import Samples
 from bayesasym.fisher import Information, information
 from bayesasym.joint.grid import GridPosterior
 from bayesasym.joint.posterior import JointPosterior
-from bayesasym.model import Model, Statistic
+from bayesasym.models import Model, Statistic
 from bayesasym.normal.diagnosis import Diagnosis
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.laplace import laplace
@@ -25,12 +26,10 @@ from bayesasym.posterior import Posterior
 from bayesasym.priors import Prior
 from bayesasym.regression.logistic import logistic
 from bayesasym.regression.many import Fits, logistic_many
-from bayesasym.risk.bayes import bayes_risk, excess_risk, integrated_risk
+from bayesasym.risk.bayes import bayes_risk, excess_risk, integrated_risk, marginal_mean
 from bayesasym.risk.coefficients import risk_coefficients
 from bayesasym.risk.contact import Contact, contact
 from bayesasym.risk.expansion_error import expansion_error
-from bayesasym.risk.marginal import marginal_mean
-from bayesasym.samples import Samples
 from bayesasym.series.expansion import Expansion, expand
 from bayesasym.series.formulas import Formulas, formulas
 from bayesasym.series.tierney_kadane import tierney_kadane

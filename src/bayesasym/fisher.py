@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesasym._quadrature.observation import ACCURACY, UNDERESTIMATE, natural_sizes, score_moments
-from bayesasym._symbolic import exponential_family
 from bayesasym._symbolic.expressions import evaluate, theta
+from bayesasym._symbolic.information import agrees, moments
 from bayesasym._validation import TINY, Array, Values, as_finite, require
 from bayesasym.errors import ApproximationError, NoExpansionError
-from bayesasym.model import Model
+from bayesasym.models import Model
 from bayesasym.tables import Table
 
 BLOCK = 256  # values of theta at a time, each with hundreds of nodes in x, to bound the memory
@@ -123,7 +123,7 @@ def require_true_statistic(model: Model) -> None:
     if not (statistic := model.statistic):
         return
     formulas = model.log_density, statistic.log_density, statistic.mean
-    if not exponential_family.agrees(*formulas, model.parameter_space, model.sample_space):
+    if not agrees(*formulas, model.parameter_space, model.sample_space):
         raise ValueError(
             "The model's statistic does not belong to its log_density: the two give different "
             "information. Check the statistic's law and mean at n = 1."
@@ -133,7 +133,7 @@ def require_true_statistic(model: Model) -> None:
 def _moments(model: Model, points: Array) -> Array:
     if model.statistic:
         require_true_statistic(model)
-        formulas = exponential_family.moments(model.statistic.log_density, model.statistic.mean)
+        formulas = moments(model.statistic.log_density, model.statistic.mean)
         return np.array([*(evaluate(f, theta, points) for f in formulas), 0 * points])
     blocks = [_of_any_model(model, points[i : i + BLOCK]) for i in range(0, points.size, BLOCK)]
     return np.hstack([np.zeros((4, 0)), *blocks])

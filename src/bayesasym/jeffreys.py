@@ -9,10 +9,15 @@ import sympy as sp
 from sympy.codegen.cfunctions import log1p
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
-from bayesasym._quadrature.information import SURE, log_root_information, spread_over, with_errors
-from bayesasym._quadrature.normalisation import may_lack_only_terms_in_x, require_constant_total
-from bayesasym._quadrature.rays import derivatives, origins, pieces
-from bayesasym._symbolic import exponential_family
+from bayesasym._quadrature.information import (
+    SURE,
+    log_root_information,
+    may_lack_only_terms_in_x,
+    require_constant_total,
+    spread_over,
+    with_errors,
+)
+from bayesasym._quadrature.observation import derivatives, origins, pieces
 from bayesasym._symbolic import information as formulas
 from bayesasym._symbolic.expressions import (
     derivative,
@@ -22,15 +27,14 @@ from bayesasym._symbolic.expressions import (
     theta,
     x,
 )
+from bayesasym._symbolic.information import natural_units, suggested_units
 from bayesasym._symbolic.logarithms import Box, log_of
 from bayesasym._symbolic.rounding import bracket, rounding_error
-from bayesasym._symbolic.signs import interior_points
-from bayesasym._symbolic.switches import switches, zeros
-from bayesasym._symbolic.units import natural_units, suggested_units
+from bayesasym._symbolic.switches import interior_points, switches, zeros
 from bayesasym._validation import Array, Bounds
 from bayesasym.errors import ApproximationError
 from bayesasym.fisher import information, require_true_statistic
-from bayesasym.model import Model
+from bayesasym.models import Model
 
 PLAIN = (sp.Abs, sp.exp, sp.log, log1p, sp.polygamma, HyperbolicFunction)
 MOST_OPERATIONS = 100  # taking the log of a longer formula that cancels may take minutes
@@ -43,7 +47,7 @@ def root_information(model: Model, bounds: Bounds) -> sp.Expr:
     """Return the square root of the information, up to a constant factor."""
     if model.statistic:
         require_true_statistic(model)
-        found = exponential_family.moments(model.statistic.log_density, model.statistic.mean)[0]
+        found = formulas.moments(model.statistic.log_density, model.statistic.mean)[0]
         return formulas.square_root(found, bounds)
     origin, unit = natural_units(model.log_density)
     space = model.parameter_space

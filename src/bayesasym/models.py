@@ -1,27 +1,280 @@
 """The built-in models. Each is a function that returns a `Model`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from math import inf
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 
 from bayesasym._symbolic.expressions import (
     Ends,
     adopt,
+    columns,
     evaluate,
     exact_number,
     n,
+    numeric,
     theta,
     x,
 )
-from bayesasym._symbolic.signs import (
+from bayesasym._symbolic.logarithms import with_safe_logs
+from bayesasym._symbolic.switches import (
+    assumed_range,
     check_assumption,
     excluded_by_assumption,
     interior_points,
 )
-from bayesasym._validation import as_bounds, as_number
-from bayesasym.model import ROUNDING, Model, Statistic
+from bayesasym._validation import Array, Mask, as_bounds, as_number
+
+# --------------------------------------------------------------------------------------------------
+# A model with one real parameter, and the sufficient statistic that it may have.
+
+ROUNDING = 1e-9  # how far rounding may move a probability; a wrong constant moves it far more
+
+
+class Statistic:
+    r"""The sufficient sum of an exponential family, which `bayes_risk` sums or integrates over.
+
+    Parameters
+    ----------
+    log_density : sympy.Expr
+        The normalised log density, or log probability, of the sum, in ``x``, ``theta`` and ``n``.
+    mean : sympy.Expr
+        The mean of the sum, in ``theta`` and ``n``.
+    sample_space : sympy.Set
+        An ``Interval`` if the sum is continuous; ``Naturals0`` or ``Integers`` if it is not.
+
+    Raises
+    ------
+    ValueError
+        If a formula has another symbol, or the sample space is of another kind.
+
+    Examples
+    --------
+    The sum of squares of :math:`N(0, 1/\theta)` observations has a Gamma law.
+
+    >>> from sympy import Interval, Symbol, log, loggamma, oo
+    >>> theta, x, n = ba.theta, ba.x, Symbol("n")
+    >>> law = n / 2 * log(theta * x / 2) - theta * x / 2 - log(x) - loggamma(n / 2)
+    >>> ba.Statistic(law, n / theta, Interval(0, oo)).mle
+    n/x
+    """
+
+    def __init__(self, log_density: sp.Expr, mean: sp.Expr, sample_space: sp.Set) -> None:
+        self.log_density = adopt(log_density, "log_density", theta, x, n)
+        self.mean = adopt(mean, "mean", theta, n)
+        self.discrete = not isinstance(sample_space, sp.Interval)
+        if self.discrete and sample_space not in (sp.Naturals0, sp.Integers):
+            raise ValueError("sample_space must be a SymPy Interval, Naturals0 or Integers.")
+        self.bounds = float(sample_space.inf), float(sample_space.sup)
+
+    def __repr__(self) -> str:
+        return f"Statistic({self.log_density}, mean={self.mean})"
+
+    @cached_property
+    def mle(self) -> sp.Expr:
+        """The value of ``theta`` at which the mean equals ``x``."""
+        roots = sp.solve(self.mean - x, theta)
+        if len(roots) != 1:
+            raise ValueError(f"mean must be one-to-one in theta, but {self.mean} is not.")
+        return roots[0]
+
+    @cached_property
+    def variance(self) -> sp.Expr:
+        """The variance of the sum, in ``theta`` and ``n``."""
+        return sp.factor(self.mean.diff(theta) / self.log_density.diff(theta).diff(x))
+
+
+class Model:
+    r"""Independent observations with log density :math:`\ell(\theta; x)`.
+
+    Parameters
+    ----------
+    log_density : sympy.Expr
+        The log density, or log probability, of one observation, in ``theta``, ``x`` and any
+        covariates. Where the formula is not a real number, the density is zero.
+    parameter_space : pair of numbers
+        The ends of the interval in which ``theta`` lies.
+    sample_space : sympy.Set
+        The possible observations: an ``Interval``, a ``FiniteSet``, a ``Range``,
+        ``Naturals0``, ``Integers``, ``Reals`` or a union of these.
+    statistic : Statistic, optional
+        A sufficient statistic and its law. `bayes_risk` needs one unless the sample space
+        is finite.
+    covariates : sequence of sympy.Symbol, optional
+        Numbers that are known for each observation, such as an exposure, a dose or a censoring
+        flag. `Posterior` reads each from the column of that name. A term that is 0 times log 0
+        counts as 0. Functions that average over samples, such as `information` and the risks,
+        refuse a model with covariates, since it does not say how they vary.
+
+    Raises
+    ------
+    ValueError
+        If `log_density` has another symbol, lacks a covariate or is not in closed form; or if
+        there are both covariates and a statistic.
+
+    Examples
+    --------
+    >>> from sympy import Interval, log, oo
+    >>> ba.Model(log(ba.theta) - ba.theta * ba.x, (0, oo), Interval(0, oo))
+    Model(-theta*x + log(theta), parameter_space=(0, inf), sample_space=Interval(0, oo))
+
+    Counts over unequal exposures:
+
+    >>> from sympy import Naturals0, Symbol
+    >>> mean = ba.theta * (years := Symbol("years"))
+    >>> model = ba.Model(ba.x * log(mean) - mean, (0, oo), Naturals0, covariates=[years])
+    >>> data = {"x": [1, 4, 2], "years": [0.5, 2, 3.5]}
+    >>> round(ba.Posterior(model, ba.priors.Gamma(2, 1), data).mean(), 4)
+    1.2857
+
+    A density from `sympy.stats` leaves out its support, so put that back:
+
+    >>> from sympy import Piecewise, stats
+    >>> law = stats.density(stats.Pareto("income", ba.theta, 3))
+    >>> density = Piecewise((law(ba.x), law.set.contains(ba.x)), (0, True))
+    >>> round(ba.Posterior(ba.Model(log(density), (0, oo)), ba.priors.Flat(), [2, 5]).mean(), 4)
+    1.75
+    """
+
+    def __init__(
+        self,
+        log_density: sp.Expr,
+        parameter_space: Ends = (-inf, inf),
+        sample_space: sp.Set = sp.Reals,
+        statistic: Statistic | None = None,
+        *,
+        covariates: Iterable[sp.Symbol] = (),
+    ) -> None:
+        declared = _as_covariates(covariates)
+        self.covariates = tuple(sp.Symbol(s.name, real=True) for s in declared)
+        self.column_names = ("x", *(s.name for s in declared))
+        if statistic is not None:
+            self.require_no_covariates("A Statistic")
+        self.log_density = adopt(log_density, "log_density", theta, x, *self.covariates)
+        if absent := [s.name for s in self.covariates if not self.log_density.has(s)]:
+            raise ValueError(
+                f"covariates has {absent[0]}, but log_density does not. Python takes "
+                f"{absent[0]} == 1 to be False, so write such a condition as Eq({absent[0]}, 1)."
+            )
+        ours = columns(len(self.column_names))[1:]
+        # The same formula in the symbols that the numerical work uses.
+        self.of_columns = self.log_density.xreplace(dict(zip(self.covariates, ours, strict=True)))
+        self.parameter_space = as_bounds(parameter_space, "parameter_space")
+        self.sample_space, self.statistic = sample_space, statistic
+        members(sample_space, np.zeros(0))
+        self._as_given = sp.Tuple(log_density, *declared)
+        self.excluded = excluded_by_assumption(log_density, self.of_columns, self.parameter_space)
+
+    def require_no_covariates(self, what: str) -> None:
+        """Raise if the model has covariates. `what` names something that averages over samples."""
+        if self.covariates:
+            raise ValueError(
+                f"{what} needs identically distributed observations, to average over samples, but "
+                f"the model has covariates ({', '.join(self.column_names[1:])}). Use Posterior or "
+                "expand on your data, or fix each covariate with .subs() and make a new Model."
+            )
+
+    def rules(self, name: str, values: Array) -> Iterator[tuple[Mask, str]]:
+        """Yield each rule that a column of data must obey, after the mask of entries that do."""
+        if name == "x":
+            yield self.allows(values), f"lie in {self.sample_space}"
+        # SymPy may have simplified the formula by what the reader declared of a symbol.
+        lower, upper = assumed_range(self._as_given, name)
+        declared = f"that the model's symbol {name} was declared with"
+        yield (values >= lower) & (values <= upper), f"have the sign {declared}"
+        if name != "x" and any(
+            s.name == name and s.is_integer for s in self._as_given.free_symbols
+        ):
+            yield (
+                values == np.rint(values),
+                f"hold whole numbers, as the symbol {name} was declared to",
+            )
+
+    def allows(self, data: Array) -> NDArray[np.bool_]:
+        """Say of each observation whether it lies in the sample space."""
+        return members(self.sample_space, data)
+
+    def outcomes(self) -> Array | None:
+        """Return the sample space as an array if it is finite, and otherwise None."""
+        self.require_no_covariates("outcomes")
+        if not self.sample_space.is_finite_set:
+            return None
+        return np.array(sorted(self.sample_space), float)
+
+    @np.errstate(all="ignore")
+    def probabilities(self, points: Array) -> Array:
+        """Return the probability of each of the `outcomes`, along a new last axis."""
+        self.require_no_covariates("probabilities")
+        formula = with_safe_logs(self.log_density)
+        logs = [
+            numeric(formula.subs(x, k), theta)(points) + 0 * points
+            for k in sorted(self.sample_space)
+        ]
+        found = np.exp(np.stack(logs, axis=-1))
+        if (np.abs(found.sum(axis=-1) - 1) > ROUNDING).any() or np.isnan(found).any():
+            raise ValueError(
+                "log_density must be normalised here, but its probabilities do not sum to 1 for "
+                "every theta. Include its constant terms."
+            )
+        return found
+
+    def __repr__(self) -> str:
+        lower, upper = self.parameter_space
+        covariates = f", covariates={list(self.covariates)}" if self.covariates else ""
+        return (
+            f"Model({self.log_density}, parameter_space=({lower:g}, {upper:g}), "
+            f"sample_space={self.sample_space}{covariates})"
+        )
+
+
+def _as_covariates(given: Iterable[sp.Symbol]) -> list[sp.Symbol]:
+    """Check the covariates. One alone, or a name in place of a symbol, will do."""
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    symbols = [sp.Symbol(each) if isinstance(each, str) else each for each in listed]
+    taken = {"theta", "x"}
+    for symbol in symbols:
+        if not isinstance(symbol, sp.Symbol):
+            raise ValueError(
+                f"covariates must be SymPy symbols, but one is a {type(symbol).__name__}. "
+                "Their values go in the data of a Posterior."
+            )
+        if symbol.name in taken:
+            raise ValueError(
+                f"covariates must differ in name from theta, x and each other, but one is {symbol}."
+            )
+        taken.add(symbol.name)
+    return symbols
+
+
+# --------------------------------------------------------------------------------------------------
+# Test many observations at once for membership of a SymPy set.
+
+
+def members(space: sp.Set, values: Array) -> NDArray[np.bool_]:
+    """Say which values lie in a sample space, or raise if it is of a kind that we cannot test."""
+    if isinstance(space, sp.Union):
+        return np.any([members(part, values) for part in space.args], axis=0)
+    if isinstance(space, sp.FiniteSet):
+        return np.isin(values, [float(member) for member in space.args])
+    if isinstance(space, sp.Interval):
+        lower, upper = float(space.start), float(space.end)
+        above = values > lower if space.left_open else values >= lower
+        return above & (values < upper if space.right_open else values <= upper)
+    if isinstance(space, sp.Range) or space in (sp.Naturals, sp.Naturals0, sp.Integers):
+        lower, upper = float(space.inf), float(space.sup)
+        steps = (values - (lower if lower > -inf else 0)) / float(getattr(space, "step", 1))
+        return (values >= lower) & (values <= upper) & (steps == np.rint(steps))
+    raise ValueError(
+        "sample_space must be a SymPy Interval, FiniteSet, Range, Naturals0, Integers or "
+        f"Reals, or a union of these, not {space!r}."
+    )
+
+
+# --------------------------------------------------------------------------------------------------
+# The built-in models.
 
 __all__ = [
     "Bernoulli",

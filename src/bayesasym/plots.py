@@ -15,7 +15,7 @@ from matplotlib.ticker import NullLocator
 from matplotlib.typing import LineStyleType
 from numpy.typing import ArrayLike
 
-from bayesasym._quadrature.trimmed import HasDensity
+from bayesasym._quadrature.law import HasDensity
 from bayesasym._validation import Array, Bounds, as_bounds
 from bayesasym.joint.grid import GridPosterior
 from bayesasym.joint.pairs import ellipse, pair_curves

@@ -12,13 +12,11 @@ from numpy.typing import ArrayLike
 
 from bayesasym._quadrature.distribution import Distribution
 from bayesasym._quadrature.domain import Domain
-from bayesasym._quadrature.log_density import LogDensity
-from bayesasym._quadrature.maximum import maximum
+from bayesasym._quadrature.log_density import LogDensity, tally
 from bayesasym._quadrature.precision import accurately
-from bayesasym._quadrature.rows import tally
-from bayesasym._quadrature.search import first_cells
-from bayesasym._symbolic.infinities import without_infinities
-from bayesasym._symbolic.signs import check_assumption, takes_log_of_negative
+from bayesasym._quadrature.search import first_cells, maximum
+from bayesasym._symbolic.switches import check_assumption, takes_log_of_negative
+from bayesasym._symbolic.terms import without_infinities
 from bayesasym._validation import (
     Array,
     Bounds,
@@ -32,7 +30,7 @@ from bayesasym._validation import (
     require,
 )
 from bayesasym.errors import ImproperPosteriorError
-from bayesasym.model import Model
+from bayesasym.models import Model
 from bayesasym.priors import Prior
 
 MOST_OBSERVATIONS = 1e15  # floats count exactly up to 9e15

@@ -10,12 +10,12 @@ from bayesasym._quadrature.distribution import Distribution
 from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._symbolic.expressions import Ends, adopt, derivative, evaluate, exact_number, theta
 from bayesasym._symbolic.logarithms import Box, log_of
-from bayesasym._symbolic.signs import check_assumption, excluded_by_assumption, first_wrong_sign
-from bayesasym._symbolic.tabulated import Tabulated
+from bayesasym._symbolic.special import Tabulated
+from bayesasym._symbolic.switches import check_assumption, excluded_by_assumption, first_wrong_sign
 from bayesasym._validation import Values, as_bounds, as_floats, as_number
 from bayesasym.errors import ImproperPosteriorError
 from bayesasym.jeffreys import root_information
-from bayesasym.model import Model
+from bayesasym.models import Model
 
 __all__ = [
     "Beta",

@@ -11,7 +11,7 @@ from sympy import exp, log
 
 import bayesasym as ba
 from bayesasym import theta, x
-from bayesasym._quadrature import sums
+from bayesasym._quadrature import log_density
 from bayesasym._symbolic.rounding import bracket
 from bayesasym.priors import Flat, Gamma, Normal, Uniform
 
@@ -215,9 +215,9 @@ def test_a_bracket_holds_the_true_value_and_is_narrow_where_floats_are_right(for
 
 
 def test_work_is_linear_when_every_row_has_a_corner(monkeypatch):
-    entries, directly = [], sums._directly
+    entries, directly = [], log_density._directly
     monkeypatch.setattr(
-        sums,
+        log_density,
         "_directly",
         lambda f, t, d, c: entries.append(t.size * c.size) or directly(f, t, d, c),
     )

@@ -9,9 +9,8 @@ import sympy as sp
 from sympy import exp, log
 
 from bayesasym import theta, x
-from bayesasym._symbolic.enclosures import enclose
+from bayesasym._symbolic.enclosures import Interval, enclose
 from bayesasym._symbolic.expressions import derivative, numeric
-from bayesasym._symbolic.intervals import Interval
 from bayesasym._symbolic.logarithms import with_safe_logs
 from bayesasym._symbolic.switches import switches, zeros
 

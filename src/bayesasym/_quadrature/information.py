@@ -5,16 +5,27 @@ It is tabulated against u, which stretches each end of theta's range to infinity
 
 from collections.abc import Callable
 from itertools import pairwise
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
+from numpy.polynomial import chebyshev
 from scipy import special
 
-from bayesasym._quadrature.interpolation import SLOPE, Unresolved, asymptote, interpolate, tangent
-from bayesasym._quadrature.observation import SQUARED_FIRST, natural_sizes, score_moments
-from bayesasym._symbolic.expressions import evaluate, exact_number, theta, x
-from bayesasym._symbolic.switches import may_jump, switches
-from bayesasym._symbolic.tabulated import Table, Term, tabulated
+from bayesasym._quadrature.observation import (
+    ACCURACY,
+    MOST_LISTED,
+    SQUARED_FIRST,
+    UNDERESTIMATE,
+    listed,
+    natural_sizes,
+    score_moments,
+)
+from bayesasym._symbolic.expressions import derivative, evaluate, exact_number, numeric, theta, x
+from bayesasym._symbolic.information import ExponentialFamily
+from bayesasym._symbolic.special import Table, Term, tabulated, term_at
+from bayesasym._symbolic.switches import interior_points, may_jump, switches
 from bayesasym._validation import Array, Bounds, Mask
 from bayesasym.errors import ApproximationError
 
@@ -173,3 +184,205 @@ def _continuation(table: Table, side: int, ends: Bounds) -> tuple[tuple[Term, fl
     if side * edge > FAR and abs(dict(line)[SLOPE] - critical) > 0.25:
         return line
     raise Unresolved(edge)
+
+
+# --------------------------------------------------------------------------------------------------
+# Tabulate a costly function of u, and continue it past the ends of the table.
+#
+# The function comes with an estimate of its error. Here u is the logarithm of a distance, so a
+# power of that distance is a straight line.
+
+DEGREE = 24  # twice the order of the longest expansions in the book
+TOLERANCE = 1e-11  # the information itself has no more digits
+NOISE = 1e-7  # coefficients that stop falling below this are the values' own rounding
+CHANCE = 10  # the factor by which the errors of two good fits may differ
+MOST_PANELS = 200  # a function that needs more has a singularity, or oscillates without end
+_NODES = chebyshev.chebpts2(DEGREE + 1)  # these include the ends, so that the pieces meet
+
+CONSTANT, SLOPE, LOG = ("power", 0.0), ("power", 1.0), ("log", 1.0)
+# The ways in which the log of a function of a distance d behaves at an end, the simplest first:
+# d^a times a series in powers of d; d^a log(d)^b times a series in 1 / log d; and exp(c d^k).
+_POWER = [[("exp", -k * j) for j in range(1, 6)] for k in (1.0, 2.0, 0.5)]
+_LOGARITHMIC = [[LOG, *(("power", -float(j)) for j in range(1, 6))]]
+_EXPONENTIAL = [
+    [("exp", k * j) for j in range(top, -5, -1) if j]
+    for k, top in ((1.0, 1), (2.0, 1), (1.0, 2), (0.5, 1), (2.0, 2))
+]
+
+
+class Unresolved(ArithmeticError):
+    """The function cannot be computed, or is not smooth, near a point."""
+
+    def __init__(self, point: float) -> None:
+        self.point = point
+
+
+class Asymptote(NamedTuple):
+    """A series for the function beyond an end, and its error on values that it was not given."""
+
+    terms: tuple[tuple[Term, float], ...]
+    error: float
+
+
+def interpolate(function: Callable[[Array], Array], edges: Array) -> Table:
+    """Halve each panel until a Chebyshev series follows the function on it.
+
+    The function returns three rows: the points that it could use, its values and their errors.
+    """
+    pending = np.column_stack([edges[:-1], edges[1:]])
+    done: dict[float, list[float]] = {}
+    while pending.size:
+        middles, halves = pending.mean(axis=1, keepdims=True), np.diff(pending) / 2
+        nodes = middles + halves * _NODES
+        points, values, errors = function(nodes.ravel()).reshape(3, *nodes.shape)
+        if (failed := ~np.isfinite(values)).any():
+            raise Unresolved(nodes[failed][0])
+        basis = chebyshev.chebvander((points - middles) / halves, DEGREE)
+        series = np.linalg.solve(basis, values[..., None])[..., 0]
+        last, earlier = np.abs(series[:, -3:]).max(axis=1), np.abs(series[:, -11:-8]).max(axis=1)
+        level = (last < NOISE) & (last > earlier / 10)
+        settled = level | (last < TOLERANCE + errors.mean(axis=1))
+        done |= dict(zip(pending[settled, 0].tolist(), series[settled].tolist(), strict=True))
+        cuts = np.column_stack([pending[:, 0], middles, pending[:, 1]])[~settled]
+        pending = np.vstack([cuts[:, :2], cuts[:, 1:]])
+        # A panel this narrow has been halved twenty times.
+        if pending.size and (len(done) + len(pending) > MOST_PANELS or halves.min() < 1e-6):
+            raise Unresolved(middles[np.argmax(last), 0])
+    lefts = sorted(done)
+    return Table((*lefts, float(edges[-1])), tuple(tuple(done[left]) for left in lefts))
+
+
+def asymptote(table: Table, side: int) -> Asymptote:
+    """Fit each kind of series to the table's last stretch, and keep the one that predicts best."""
+    end = side * table.edges[-1 if side > 0 else 0]
+    span = table.edges[-1] - table.edges[0]
+    curvature = tabulated(table, 2)._imp_(side * end)
+    # Any other series is nearly straight, and the least multiple of exp(k u) would ruin it.
+    if abs(curvature) > 1:
+        kinds, lengths = _EXPONENTIAL, [1.0]
+    else:
+        kinds, lengths = _POWER + _LOGARITHMIC * (end > 8), [max(end / k, 2.0) for k in (2, 4)]
+    # Far out an exponential would underflow, or overflow, before it could be fitted.
+    kinds = [[t for t in terms if t[0] != "exp" or abs(t[1] * end) < 600] for terms in kinds]
+    fits = []
+    for length in lengths:
+        v = end + min(length, span) * (_NODES - 1) / 2
+        values = tabulated(table)._imp_(side * v)
+        fits += [_fit([CONSTANT, SLOPE, *terms], v, values) for terms in kinds]
+    least = np.nanmin([fit.error for fit in fits])
+    return next(fit for fit in fits if fit.error <= CHANCE * least + TOLERANCE)
+
+
+def tangent(table: Table, side: int) -> tuple[tuple[Term, float], ...]:
+    """Return the straight line that touches the function at an end of the table."""
+    end = table.edges[-1 if side > 0 else 0]
+    value, slope = (float(tabulated(table, order)._imp_(end)) for order in (0, 1))
+    return (CONSTANT, value - slope * end), (SLOPE, side * slope)
+
+
+def _fit(terms: list[Term], v: Array, values: Array) -> Asymptote:
+    """Fit a series, and test it by predicting the last third of the values from the rest."""
+    columns = np.column_stack([term_at(term, v) for term in terms])
+    early = v < v[0] + 2 / 3 * (v[-1] - v[0])
+    found, free = np.zeros(len(terms)), np.ones(len(terms), bool)
+
+    def solve(rows: Mask | slice) -> Array:
+        basis, rest = columns[rows][:, free], (values - columns[:, ~free] @ found[~free])[rows]
+        sizes, solution = np.abs(basis).max(axis=0), found.copy()
+        solution[free] = np.linalg.lstsq(basis / sizes, rest)[0] / sizes
+        return solution
+
+    def misfit() -> float:
+        return float(np.abs(columns @ solve(early) - values).max())
+
+    # Whether an integral is finite may turn on a power's being exactly -1. So a power is taken to
+    # be the nearest simple fraction if that predicts about as well.
+    error = misfit()
+    for i in (terms.index(term) for term in (SLOPE, LOG) if term in terms):
+        found[i], free[i] = round(12 * solve(slice(None))[i]) / 12, False
+        free[i] = misfit() > CHANCE * error + TOLERANCE
+        error = misfit()
+    found = solve(slice(None))
+    found[0] += values[-1] - columns[-1] @ found  # so as to meet the table
+    return Asymptote(tuple(zip(terms, found.tolist(), strict=True)), error)
+
+
+# --------------------------------------------------------------------------------------------------
+# Whether a model's total over its sample space is free of theta, as its information needs.
+
+STEP = 1e-3  # a central difference over this share of the natural scale has about six digits
+# In log x, well short of where a heavy tail is lost: to overflow, or to cancelling log factorials.
+REACH, REACH_OF_COUNTS = 64, 20
+
+
+def require_constant_total(log_density: sp.Expr, space: sp.Set, points: Array) -> None:
+    """Raise if the total is changing at one of the points. Its slope is the mean of the score."""
+    means, _, errors = score_moments(log_density, space, points)
+    total, slope, squared = means[[0, 1, SQUARED_FIRST]]
+    changing = np.abs(slope) > ACCURACY * np.sqrt(total * squared) + UNDERESTIMATE * errors[1]
+    if not changing.any():
+        return
+    # Rounding and overflow also upset the mean, but then the total within reach does not follow it.
+    points, total, slope = points[changing], total[changing], slope[changing]
+    steps = STEP * np.fmin(np.sqrt(total / squared[changing]), np.abs(points) + STEP)
+    around = np.append(points - steps, points + steps)
+    reach = REACH if isinstance(space, sp.Interval) else REACH_OF_COUNTS
+    before, after = score_moments(log_density, space, around, reach)[0, 0].reshape(2, -1)
+    confirmed = np.abs((after - before) / (2 * steps * slope) - 1) < STEP
+    if confirmed.any():
+        nearest = np.where(confirmed, np.abs(np.log(np.abs(points) + STEP)), inf).argmin()
+        raise ValueError(
+            "log_density must be normalised for Jeffreys' prior, but its total over the sample "
+            f"space changes with theta, and is {total[nearest]:.7g} at {points[nearest]:g}. If "
+            "the data are truncated, divide the density by that total. If they are censored, "
+            "work out the information and give its square root to Prior."
+        )
+
+
+def may_lack_only_terms_in_x(
+    family: ExponentialFamily, log_density: sp.Expr, bounds: Bounds, space: sp.Set
+) -> bool:
+    """Say whether terms free of theta, such as -log x!, could make the total constant.
+
+    Then T's mean and variance are those of a law on the sample space. That holds even beyond the
+    bounds, for as long as the formula is analytic, since it is the log of a Laplace transform.
+    """
+    if (values := _members(space)) is None:
+        return False
+    levels = evaluate(family.statistic, x, values)
+    levels = np.unique(levels[~np.isnan(levels)])
+    inside = interior_points(bounds)
+    points = np.union1d(inside, interior_points((-inf, inf)))
+    mean = evaluate(family.mean, theta, points)
+    variance = evaluate(derivative(family.mean, 1) / family.slope, theta, points)
+    heights = numeric(log_density, theta, x)(points[:, None], values[:: values.size // 50 + 1])
+    usable = np.isfinite(heights).any(axis=1) & np.isfinite(mean + variance) & (variance > 0)
+    stretch = np.cumsum(~usable)
+    usable &= np.isin(stretch, stretch[usable & np.isin(points, inside)])
+    mean, variance = mean[usable], variance[usable]
+    slack = ACCURACY * (np.abs(mean) + np.sqrt(variance))
+    possible = (mean > levels[0] - slack) & (mean < levels[-1] + slack)
+    if not isinstance(space, sp.Interval):
+        # The least variance puts all the mass on the two values of T that flank the mean.
+        above = levels.searchsorted(mean).clip(1, levels.size - 1)
+        least = (mean - levels[above - 1]) * (levels[above] - mean)
+        possible &= ~np.isfinite(least) | (variance > least - slack)
+    return bool(possible.all())
+
+
+def _members(space: sp.Set) -> Array | None:
+    """Return values of x in order, with both ends, or None for a space that is in pieces."""
+    lower, upper = float(space.inf), float(space.sup)
+    if isinstance(space, sp.Interval):
+        # T may turn at 0 or be infinite at an end, so values of every size are needed.
+        sizes = np.append(0, np.geomspace(1e-150, 1e150, 301))
+        inner = np.concatenate([-sizes, sizes, interior_points((lower, upper))])
+    elif (members := listed(space)) is not None:
+        return np.sort(members)
+    elif isinstance(space, sp.Union):
+        return None
+    else:
+        step = abs(float(getattr(space, "step", 1)))
+        origin = lower if lower > -inf else upper if upper < inf else 0
+        inner = origin + step * np.arange(-MOST_LISTED, MOST_LISTED)
+    return np.union1d([lower, upper], inner.clip(lower, upper))

@@ -1,23 +1,156 @@
-"""A log prior plus a log likelihood: its values, their rounding error, and bounds between them."""
+"""A log density summed over a table of data: the rows, their sums, and `LogDensity`."""
 
 from functools import cached_property, lru_cache, reduce
 from itertools import product
 from math import inf, prod
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
+from numpy.polynomial import chebyshev
+from numpy.typing import NDArray
 
-from bayesasym._quadrature.rows import Bins, Neighbours
-from bayesasym._quadrature.sums import row_sums, sum_over_rows
-from bayesasym._symbolic.differences import as_products
-from bayesasym._symbolic.enclosures import enclose
+from bayesasym._symbolic.enclosures import Enclosure, Interval, enclose
 from bayesasym._symbolic.expressions import BLOCK, columns, derivative, numeric, theta, x
-from bayesasym._symbolic.intervals import Enclosure, Interval
 from bayesasym._symbolic.logarithms import Box
 from bayesasym._symbolic.rounding import bracket, rounding_error
-from bayesasym._symbolic.signs import interior_points
-from bayesasym._symbolic.terms import free_of_theta_at_zero, mean, split, vertex
-from bayesasym._validation import Array, Bounds
+from bayesasym._symbolic.switches import interior_points, switches
+from bayesasym._symbolic.terms import as_products, free_of_theta_at_zero, mean, split, vertex
+from bayesasym._validation import EPS, TINY, Array, Bounds
+
+# --------------------------------------------------------------------------------------------------
+# Merge equal observations, and group like ones into bins.
+#
+# A table has a row of the array for each column of the data: first x, and then each covariate.
+
+KEY_BITS = 62  # of a signed integer, with one to spare
+MOST_BITS = 14  # for one column, which cuts it more finely than any bins that are used
+SAMPLED = 1000  # observations, which are enough to judge a column's centre and scale
+
+
+class Bins(NamedTuple):
+    """Groups of neighbouring observations: each column's range, one member, and how many."""
+
+    least: Array
+    greatest: Array
+    first: Array
+    counts: Array
+
+
+def tally(table: Array, counts: Array) -> tuple[Array, Array]:
+    """Merge equal observations. If x is the only column, they end in order."""
+    if not counts.all():
+        table, counts = table[:, counts > 0], counts[counts > 0]
+    if not counts.size:
+        return table, counts
+    # Irrational weights give different rows different sums, and one sort is quicker than several.
+    order = np.argsort(np.exp(-np.arange(len(table)) / len(table)) @ table)
+    table = table.take(order, axis=1)
+    starts = np.flatnonzero(np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)))
+    if starts.size == counts.size:
+        return table, counts[order]
+    return table.take(starts, axis=1), np.add.reduceat(counts[order], starts)
+
+
+class Neighbours:
+    """Tallied observations, in an order in which each run is narrow in the first `width` columns.
+
+    Any other columns are functions of those.
+    """
+
+    def __init__(self, table: Array, counts: Array, width: int) -> None:
+        self.table, self.counts, self.gaps = table, counts, np.diff(table[0])
+        if width > 1:
+            keys = _z_order(table[: min(width, KEY_BITS)])
+            order = np.argsort(keys)
+            self.table, self.counts, keys = table.take(order, axis=1), counts[order], keys[order]
+            self.gaps = keys[1:] ^ keys[:-1]  # the larger, the coarser the grid that parts the two
+
+    def bins(self, count: int) -> Bins:
+        """Group them into about `count` bins, cut at even ranks and at the widest gaps."""
+        first = np.zeros(self.counts.size, bool)
+        first[:: 2 * first.size // count] = first[[1, -1]] = True
+        first[np.argpartition(-self.gaps, count // 2)[: count // 2] + 1] = True
+        starts = np.flatnonzero(first)
+        least, most = (end.reduceat(self.table, starts, axis=1) for end in (np.minimum, np.maximum))
+        return Bins(least, most, self.table[:, starts], np.add.reduceat(self.counts, starts))
+
+
+def _z_order(table: Array) -> NDArray[np.int64]:
+    """Number the cells of a grid by interleaving the bits of their coordinates.
+
+    Sorted by one column and then the next, a bin would span the whole range of the second.
+    """
+    sample = np.sort(table[:, :: table.shape[1] // SAMPLED + 1])
+    lower, centre, upper = sample[:, sample.shape[1] * np.arange(1, 4) // 4].T[..., None]
+    # Cells widen in the tails. A column that is mostly one value, such as a flag, is cut early.
+    scale = np.where(upper > lower, upper - lower, np.ptp(table, axis=1, keepdims=True) / 10 + TINY)
+    places = np.arcsinh(np.clip((table - centre) / scale, -1 / TINY, 1 / TINY))
+    places -= places.min(axis=1, keepdims=True)
+    width, bits = len(table), min(KEY_BITS // len(table), MOST_BITS)
+    cells = (places * ((2**bits - 1) / (places.max() + TINY))).astype(np.intp)
+    spread = np.zeros(1, np.int64)  # each number, with its bits moved `width` places apart
+    for bit in range(bits):
+        spread = np.append(spread, spread + (1 << width * bit))
+    return (spread[cells] << np.arange(width)[:, None]).sum(axis=0)
+
+
+# --------------------------------------------------------------------------------------------------
+# Sum a formula over the data at many values of theta, in a time that is linear in the rows.
+
+DEGREE = 20  # a function that is smooth over thrice the range then has an error of 5.8^-20
+_NODES = chebyshev.chebpts1(DEGREE + 1)
+_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, DEGREE))
+
+
+def sum_over_rows(formula: sp.Expr, points: Array, data: Array, counts: Array) -> Array:
+    """Return the sum of counts times formula(theta, data) at each point.
+
+    With a corner for each row, a quadrature needs points between each pair of corners. But the
+    rows whose corners lie well outside the points' range sum to a smooth function there, which is
+    interpolated. The others are left to each half of the points in turn.
+    """
+    corners = [switch for switch in switches(formula) if len(switch.free_symbols) > 1]
+    if not corners or points.size < 3 * DEGREE or points.size * counts.size < 32 * BLOCK:
+        return _directly(formula, points, data, counts)
+    middle, half = (points.max() + points.min()) / 2, np.ptp(points) / 2
+    box = dict(zip(columns(len(data)), map(Interval, data, data), strict=True))
+    box[theta] = Interval(np.array([middle - 3 * half]), np.array([middle + 3 * half]))
+    far = reduce(np.minimum, (enclose(c, box).value.absolute().lower for c in corners)) > np.zeros(
+        1
+    )
+    total = np.zeros(points.size)
+    if far.mean() > 0.25:  # fewer would not repay the nodes
+        values = _directly(formula, middle + half * _NODES, data[:, far], counts[far])
+        series = _TO_COEFFICIENTS @ (values - values[0])
+        if np.abs(series[-2:]).max() <= 4 * EPS * np.abs(values).min():  # which is rounding
+            total = values[0] + chebyshev.chebval((points - middle) / half, series)
+            data, counts = data[:, ~far], counts[~far]
+    for some in np.array_split(np.argsort(points), 2):
+        total[some] += sum_over_rows(formula, points[some], data, counts)
+    return total
+
+
+def _directly(formula: sp.Expr, points: Array, data: Array, counts: Array) -> Array:
+    function, total = numeric(formula, theta, *columns(len(data))), np.zeros(points.size)
+    rows = BLOCK // (counts.size + 1) + 1
+    for i in range(0, points.size, rows):
+        for j in range(0, counts.size, BLOCK):
+            table = function(points[i : i + rows, None], *data[:, j : j + BLOCK])
+            total[i : i + rows] += row_sums(table, counts[j : j + BLOCK])
+    return total
+
+
+def row_sums(table: Array | float, counts: Array) -> Array:
+    """Sum over the data a table that may be constant along either axis."""
+    table = np.asarray(table, float)
+    if table.shape[-1:] == counts.shape:
+        return table @ counts
+    return table.ravel() * counts.sum()
+
+
+# --------------------------------------------------------------------------------------------------
+# A log prior plus a log likelihood: its values, their rounding error, and bounds between them.
 
 FEW = 16  # typical observations, which are enough to judge the size of the rounding error
 SHORT = 1024  # entries, up to which a longer table costs no more

@@ -13,8 +13,8 @@ from mpmath.libmp import NoConvergence
 
 from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._symbolic.expressions import numeric, theta
-from bayesasym._symbolic.multiprecision import multiprecise
 from bayesasym._symbolic.rounding import rounding_error
+from bayesasym._symbolic.special import multiprecise
 from bayesasym._symbolic.switches import switches
 from bayesasym._symbolic.taylor import taylor
 from bayesasym._validation import EPS, Array, Mask

@@ -11,7 +11,7 @@ from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import BooleanFunction
 
-from bayesasym._symbolic.special_calls import with_numerical_forms
+from bayesasym._symbolic.special import with_numerical_forms
 from bayesasym._validation import Array
 
 theta = sp.Symbol("theta", real=True)

@@ -3,25 +3,19 @@
 Each takes a few derivatives and substitutions. None integrates or simplifies, which may never end.
 """
 
+from functools import lru_cache
+from math import log, log10
 from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from bayesasym._symbolic.enclosures import enclose
-from bayesasym._symbolic.expressions import (
-    derivative,
-    evaluate,
-    exact_number,
-    theta,
-    x,
-)
-from bayesasym._symbolic.intervals import Interval
+from bayesasym._symbolic.enclosures import Interval, enclose
+from bayesasym._symbolic.expressions import derivative, evaluate, exact_number, n, numeric, theta, x
 from bayesasym._symbolic.logarithms import Box, with_safe_logs
 from bayesasym._symbolic.rounding import bracket, rounding_error
-from bayesasym._symbolic.signs import interior_points
 from bayesasym._symbolic.special import log_abs_difference, log_bessel_i, log_sum
-from bayesasym._symbolic.switches import switches
+from bayesasym._symbolic.switches import interior_points, switches
 from bayesasym._validation import EPS, Array, Bounds
 
 MOST_OUTCOMES = 12  # a longer sum is slower to use than a table of its values
@@ -226,3 +220,82 @@ def _terms(formula: sp.Expr) -> float:
         return float((np.sum if formula.is_Add else np.prod)([_terms(a) for a in formula.args]))
     whole_power = formula.is_Pow and formula.exp.is_Integer and formula.exp > 0
     return float(np.float64(_terms(formula.base)) ** int(formula.exp)) if whole_power else 1
+
+
+# --------------------------------------------------------------------------------------------------
+# The moments of the score in an exponential family, from the law and the mean of its sum.
+#
+# The score is eta' (x - mean), where eta is the natural parameter, so they need no integral.
+
+PROMISED = 1e-6  # the accuracy that `information` promises
+
+
+@lru_cache(maxsize=256)
+def moments(law: sp.Expr, mean: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
+    """Return I, l3 and mu11 for one observation."""
+    eta_1 = derivative(law.subs(n, 1), 1).diff(x)
+    mean_1 = derivative(mean.subs(n, 1), 1)
+    fisher, mu11 = eta_1 * mean_1, derivative(eta_1, 1) * mean_1
+    return fisher, -2 * mu11 - eta_1 * derivative(mean_1, 1), mu11
+
+
+@lru_cache(maxsize=256)
+@np.errstate(all="ignore")
+def agrees(
+    log_density: sp.Expr, law: sp.Expr, mean: sp.Expr, bounds: Bounds, space: sp.Set
+) -> bool:
+    """Say whether a log density l has these moments, in which case l'' = (mu11 / I) l' - I."""
+    fisher, _, mu11 = moments(law, mean)
+    first = derivative(log_density, 1)
+    formulas = numeric((derivative(first, 1), -mu11 / fisher * first, fisher), theta, x)
+    points = interior_points(bounds)[:, None]
+    values = interior_points((float(space.inf), float(space.sup)))
+    values = values if isinstance(space, sp.Interval) else np.unique(np.rint(values))
+    terms = np.array(np.broadcast_arrays(*formulas(points, values)), float)
+    gaps = np.abs(terms.sum(axis=0)) / np.abs(terms).sum(axis=0)
+    # Rounding may spoil some extreme points, but a wrong formula is wrong nearly everywhere.
+    return bool((gaps > PROMISED).sum() <= (gaps <= PROMISED).sum())
+
+
+# --------------------------------------------------------------------------------------------------
+# The origin and the unit in which a formula's theta takes ordinary values.
+
+ORDINARY = 3  # a shift or a change of scale this small leaves theta where a table is finest
+
+
+def natural_units(formula: sp.Expr) -> tuple[float, sp.Expr]:
+    """Return the origin nearest 0, and the power of 10 nearest 1, that any argument suggests."""
+    found = suggested_units(formula)
+    origin = min((origin for origin, _ in found), key=abs, default=0.0)
+    unit = min((unit for _, unit in found), key=lambda u: abs(log(u)), default=1.0)
+    power = 0 if 1 / ORDINARY < unit < ORDINARY else round(log10(unit))
+    return origin if abs(origin) > ORDINARY * unit else 0.0, sp.Integer(10) ** power
+
+
+def suggested_units(formula: sp.Expr) -> list[tuple[float, float]]:
+    """Return an origin and a unit for each argument that has them."""
+    return [units for argument in _arguments(formula) if (units := _units_of(argument))]
+
+
+def _arguments(formula: sp.Expr) -> list[sp.Expr]:
+    """Return the parts whose size matters. In a logarithm or a power, a factor's does not."""
+    calls = [f for f in formula.atoms(sp.Function) if not isinstance(f, sp.log | sp.Piecewise)]
+    found = {a for f in calls for a in f.args} | {p.exp for p in formula.atoms(sp.Pow)}
+    found |= {f.args[0] for f in formula.atoms(sp.log, sp.Pow) if f.args[0].is_Add}
+    return sorted((a for a in found if a.has(theta)), key=sp.default_sort_key)
+
+
+def _units_of(argument: sp.Expr) -> tuple[float, float] | None:
+    """Read c and s from (theta - c) / s, (theta / s)^k or log(theta / s), with any terms in x."""
+    factor, rest = argument.diff(theta).as_independent(theta, as_Add=False)
+    slope, power = rest.as_coeff_exponent(theta)
+    slope *= factor.as_independent(x, as_Add=False)[0]
+    if not (slope.is_number and slope != 0 and power.is_number):
+        return None
+    # Where x is added to theta, the data set the origin.
+    offset = argument.subs(theta, int(power != 0))
+    root = sp.S.Zero if argument.has(x) else -offset / slope
+    unit = sp.exp(root) if power == -1 else abs(slope / (power + 1)) ** (-1 / (power + 1))
+    if not (root.is_real and 1e-300 < unit < 1e300):
+        return None
+    return float(root) if power == 0 else 0.0, float(unit)

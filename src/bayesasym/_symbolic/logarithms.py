@@ -14,9 +14,8 @@ import numpy as np
 import sympy as sp
 from sympy.codegen.cfunctions import log1p
 
-from bayesasym._symbolic.enclosures import enclose
+from bayesasym._symbolic.enclosures import Interval, enclose
 from bayesasym._symbolic.expressions import columns, fold_constants, theta
-from bayesasym._symbolic.intervals import Interval
 from bayesasym._symbolic.special import (
     log_abs_difference,
     log_bessel_i,

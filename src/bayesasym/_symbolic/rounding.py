@@ -17,8 +17,7 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from bayesasym._symbolic.expressions import STEPS, numeric, theta
-from bayesasym._symbolic.special import log_abs_difference, log_normal_mass
-from bayesasym._symbolic.special_calls import with_plain_arguments
+from bayesasym._symbolic.special import log_abs_difference, log_normal_mass, with_plain_arguments
 from bayesasym._validation import EPS, Array
 
 HUGE = 1e300  # a number that is surely larger than this is as good as infinite

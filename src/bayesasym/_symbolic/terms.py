@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import permutations
 from math import factorial
 from typing import NamedTuple
 
+import numpy as np
 import sympy as sp
+from sympy.codegen.cfunctions import expm1
 
 from bayesasym._symbolic.expressions import columns, theta, x
 from bayesasym._symbolic.logarithms import Box, with_safe_logs
 from bayesasym._symbolic.switches import singularities
+from bayesasym._validation import Array
 
 mean = sp.Symbol("mean_of_x", real=True)
 vertex = sp.Symbol("vertex", real=True)  # the theta at which the terms in `parabola` are level
@@ -119,3 +123,109 @@ def _guarded(term: sp.Expr) -> sp.Expr:
     if not risky or weight == 1:
         return term
     return sp.Piecewise((0, sp.Eq(weight, 0)), (term, True))
+
+
+# --------------------------------------------------------------------------------------------------
+# Write a difference of exponentials as a product, whose sign its bounds then show.
+#
+# A truncated lifetime has the term z**theta - x**theta. Bounded one at a time, the two parts give
+# inf - inf at large theta, and loose bounds long before that.
+
+
+@lru_cache(maxsize=256)
+def as_products(formula: sp.Expr, positive: bool) -> tuple[sp.Expr, dict[sp.Symbol, sp.Expr]]:
+    """Write each e^b - e^a as e^a * expm1(b - a), with a symbol for each coefficient in b - a.
+
+    Also return what the symbols stand for, which is nothing if there is no such difference.
+    `positive` says whether theta is.
+    """
+    coefficients: dict[sp.Symbol, sp.Expr] = {}
+
+    def named(gap: sp.Expr) -> sp.Expr:
+        terms = [t.as_independent(theta, as_Add=False) for t in sp.Add.make_args(gap)]
+        named_terms = []
+        for factor, like in sp.sift(terms, lambda term: term[1]).items():
+            symbol = sp.Dummy(real=True)
+            coefficients[symbol] = sp.Add(*(weight for weight, _ in like))
+            named_terms.append(symbol * factor)
+        return sp.Add(*named_terms)
+
+    def paired(total: sp.Expr) -> sp.Expr:
+        terms = {term: _weight_and_exponent(_unguarded(term, positive)) for term in total.args}
+        for first, second in permutations(total.args, 2):
+            if first in terms and second in terms:
+                (taken, a), (added, b) = terms[first], terms[second]
+                if 0 not in (a, b) and taken == -added and taken.could_extract_minus_sign():
+                    product = added * sp.exp(a) * expm1(named(sp.expand_mul(b - a)))
+                    total += product - first - second
+                    del terms[first], terms[second]
+        return total
+
+    return formula.replace(lambda part: part.is_Add, paired), coefficients
+
+
+def _weight_and_exponent(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Write a term as weight * exp(exponent), with each power that has theta in its exponent."""
+    weight, exponent = sp.S.One, sp.S.Zero
+    for factor in sp.Mul.make_args(term):
+        base, power = factor.as_base_exp()
+        if power.has(theta):
+            exponent += power * sp.log(base)
+        else:
+            weight *= factor
+    return weight, exponent
+
+
+def _unguarded(formula: sp.Expr, positive: bool) -> sp.Expr:
+    """Drop each case that says only that a product with 0, or a power of 0, is 0."""
+
+    def plain(cases: sp.Piecewise) -> sp.Expr:
+        (zero, test), (value, otherwise) = cases.args[:2]
+        if zero == 0 and isinstance(test, sp.Eq) and test.rhs == 0 and otherwise is sp.true:
+            own = {theta: _positive} if positive else {}
+            return value if value.xreplace(own).subs(test.lhs, 0) == 0 else cases
+        return cases
+
+    return formula.replace(lambda part: part.is_Piecewise and len(part.args) == 2, plain)
+
+
+# --------------------------------------------------------------------------------------------------
+# Give a covariate that is infinite, such as the end of an open interval, its limiting density.
+
+
+def without_infinities(formula: sp.Expr, table: Array, positive: bool) -> tuple[sp.Expr, Array]:
+    """Return the same likelihood on a finite table, given whether theta is positive.
+
+    A new column numbers the patterns of infinite entries, and the formula has a case for each.
+    """
+    infinite = np.isinf(table)
+    if not infinite.any():
+        return formula, table
+    patterns, numbers = np.unique(np.where(infinite, table, 0), axis=1, return_inverse=True)
+    pattern = columns(len(table) + 1)[-1]
+    cases = [
+        (_limit(formula, tuple(ends), positive), sp.Eq(pattern, number))
+        for number, ends in enumerate(patterns.T.tolist())
+    ]
+    # No case reads the entries that were infinite, so any value of the column will do.
+    spare = table[np.arange(len(table)), infinite.argmin(axis=1), None]
+    table = np.where(infinite, np.where(np.isinf(spare), 1, spare), table)
+    return sp.Piecewise(*cases[:-1], (cases[-1][0], True)), np.vstack([table, numbers.ravel()])
+
+
+@lru_cache(maxsize=256)
+def _limit(formula: sp.Expr, ends: tuple[float, ...], positive: bool) -> sp.Expr:
+    """Put in the infinite `ends`, of which there is one for each column, or else a 0."""
+    own = _positive if positive else theta
+    values = {s: sp.sympify(end) for s, end in zip(columns(len(ends)), ends, strict=True) if end}
+    try:
+        found = formula.xreplace({theta: own}).xreplace(values)
+    except (TypeError, ValueError):  # a condition or a Max has met inf - inf
+        found = sp.nan
+    if values and found.has(sp.nan, sp.oo, -sp.oo, sp.zoo, sp.AccumBounds):
+        raise ValueError(
+            "A covariate is infinite in the data, and putting that in the log density gives no "
+            "finite formula. If the entry is right, give such rows a flag, a finite entry and "
+            "their own case in a Piecewise."
+        )
+    return found.xreplace({own: theta})

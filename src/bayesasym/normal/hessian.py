@@ -11,9 +11,9 @@ from bayesasym.normal.differences import (
     central_differences,
     derivatives,
     extrapolate,
+    oblique,
     target_curvature,
 )
-from bayesasym.normal.jumps import LARGEST_JUMP, measure_jump
 from bayesasym.normal.log_density import LogDensity
 
 TOLERANCE = 1e-5  # in standard deviations: a tenth of the error that `laplace` allows itself
@@ -149,3 +149,79 @@ def _derivatives_per_step(
     gradient, curvature = derivatives(log_density, stencil)
     change = np.linalg.solve(actual / units, steps / units)
     return gradient @ change, change.T @ curvature @ change
+
+
+# --------------------------------------------------------------------------------------------------
+# Detect a jump in the curvature, where there is no Hessian.
+#
+# A second difference averages the curvatures on the two sides, whatever its step, and so cannot see
+# the jump. A fifth difference gives its size, and next to nothing if the function is smooth.
+
+LARGEST_JUMP = 0.01  # in the curvature at the mode: each side's s.d. is then within 0.25% of ours
+
+
+def measure_jump(
+    log_density: LogDensity, mode: Array, axes: Array, length: float
+) -> tuple[float, float]:
+    """Return the relative jump within three steps of `mode`, and what noise alone would give.
+
+    The columns of `axes` are a standard deviation long, and a step is `length` times a column.
+    The jump is net of twice the noise.
+    """
+    steps = length * axes
+    # Terms that cancel round worse than their sum suggests, so the noise is measured: over far
+    # shorter steps, and beside the mode, since at the mode all values would round alike.
+    beside = steps @ oblique(steps.shape[1])
+    samples = [fifth_differences(log_density, mode + k * beside, steps / 41) for k in (-3, 2, 3)]
+    noise = np.median(samples)  # one sample may straddle the jump, or be 0 by chance
+    jump = fifth_differences(log_density, mode, steps) - 2 * noise
+    if not np.isfinite(jump):  # the steps leave the support, and shorter ones may not
+        return np.inf, 0.0
+    return float(jump / length**2), float(noise / length**2)
+
+
+def fifth_differences(log_density: LogDensity, point: Array, steps: Array) -> float:
+    """Sum the size of f(3) - 4 f(2) + 5 f(1) - 5 f(-1) + 4 f(-2) - f(-3) over the steps."""
+    first, second, third = (
+        central_differences(log_density, point, 0.0, k * steps).slopes for k in (1, 2, 3)
+    )
+    return float(2 * np.abs(5 * first - 4 * second + third).sum())
+
+
+# --------------------------------------------------------------------------------------------------
+# Check a reader's gradient and Hessian against the log density itself.
+
+# In standard units. Plain central differences are good to about this, and a slip in a formula
+# is far larger.
+MOST_MISMATCH = 1e-3
+
+
+def values_confirm(log_density: LogDensity, peak: Peak) -> bool:
+    """Say whether the function's values agree with a peak that was found from its derivatives."""
+    length = target_curvature(peak.value) ** 0.5
+    directions = np.column_stack([peak.root, peak.root @ oblique(peak.mode.size)])
+    stencil = central_differences(log_density, peak.mode, peak.value, length * directions)
+    errors = [stencil.slopes / length, stencil.curvatures / length**2 - 1]
+    return bool(np.abs(errors).max() < MOST_MISMATCH)
+
+
+def require_true_derivatives(log_density: LogDensity, peak: Peak) -> None:
+    """Raise if `grad` or `hess` disagrees with a peak that was found from values alone."""
+    size = peak.mode.size
+    length = (
+        1e-4  # in s.d.: a gradient's differences can be short, as they lose half as many digits
+    )
+    exact = Stencil(
+        peak.mode, peak.value, length * peak.root, np.zeros(size), np.full(size, length**2)
+    )
+    for name, what, alone in (
+        ("grad", "gradient", LogDensity(log_density.function, grad=log_density.grad)),
+        ("hess", "Hessian", LogDensity(log_density.function, hess=log_density.hess)),
+    ):
+        if alone.has_derivatives:
+            gradient, curvature = derivatives(alone, exact)
+            errors = np.vstack([gradient / length, curvature / length**2 - np.eye(size)])
+            if np.abs(errors).max() > MOST_MISMATCH:
+                raise ValueError(
+                    f"{name} is not the {what} of log_density. Correct it, or leave it out."
+                )

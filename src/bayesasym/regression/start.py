@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesasym._validation import Array
-from bayesasym.normal.bfgs import bfgs_update
+from bayesasym.normal.mode import bfgs_update
 from bayesasym.regression.arithmetic import (
     cholesky,
     invert,

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from bayesasym._validation import Array
+from bayesasym._validation import Array, as_integer
 from bayesasym.errors import ApproximationError
-from bayesasym.estimates import lindley, lindley_from_mle
-from bayesasym.model import Model
+from bayesasym.estimates import OfSamples, Samples, lindley, lindley_from_mle
+from bayesasym.fisher import require_true_statistic
+from bayesasym.models import Model
 from bayesasym.posterior import common_support
 from bayesasym.priors import Prior
-from bayesasym.risk.experiment import Experiment
-from bayesasym.risk.marginal import marginal_mean
-from bayesasym.samples import OfSamples, Samples
+from bayesasym.risk.experiment import NEGLIGIBLE, Experiment
+from bayesasym.risk.sums import OverStatistic, sum_over_counts
 
 
 def bayes_risk(model: Model, prior: Prior, n: int) -> float:
@@ -143,3 +143,98 @@ def _require_finite_risk(model: Model, prior: Prior, estimate: OfSamples) -> Non
                 f"The risk is infinite, because the slope of the log prior has a pole at "
                 f"theta = {end:g}. Use estimates.truncated({estimate.__name__})."
             )
+
+
+# --------------------------------------------------------------------------------------------------
+# Exact means under the marginal law, (9.1), which draws theta and then the data.
+
+LARGEST_SAMPLE = 1e8  # here rounding in the log likelihood takes half of the digits
+TRUNCATION = 1e-9  # the most that the samples left out may add, relative to the result
+# The probability of the samples left out, in each attempt. Each reaches about 1.3 times as many
+# s.d. as the last, so that two which agree have settled.
+LEFT_OUT = (NEGLIGIBLE, 1e-22, 1e-36, 1e-60)
+
+
+@np.errstate(all="ignore")
+def marginal_mean(model: Model, prior: Prior, n: int, function: OfSamples) -> float:
+    r"""Return the mean of ``function(samples)`` under the marginal law :math:`P_\pi`.
+
+    It sums or integrates over the sufficient statistic, to about ten digits.
+
+    Parameters
+    ----------
+    model : Model
+        It must carry a `Statistic`, as the normal, Bernoulli, Poisson and exponential models
+        do, or have a finite sample space.
+    prior : Prior
+        It must be proper.
+    n : int
+        At most 1e8. A sum may have 2 million terms, or 5 million tables of counts, which for
+        three classes allows n = 3160.
+    function : callable
+        Takes `Samples`, and returns one number for each. It may jump, but a continuous
+        statistic is sampled about four times in each standard deviation, so a narrower spike
+        can be missed. So can one among samples whose total probability is below 1e-14.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    ApproximationError
+        If the mean is infinite, or the function is undefined for some possible sample.
+
+    Examples
+    --------
+    >>> model, prior = ba.models.Bernoulli(), ba.priors.Uniform()
+    >>> round(ba.marginal_mean(model, prior, 9, lambda samples: samples.statistic == 0), 12)
+    0.1
+    """
+    n = as_integer(n, "n", 1, LARGEST_SAMPLE)
+    if not callable(function):
+        raise ValueError(f"function must be a function of Samples, not {function!r}.")
+    previous = np.nan
+    for negligible in LEFT_OUT:
+        mean, size, largest = _summarise(Experiment(model, prior, n, negligible), function)
+        # The samples left out are rare, but the function may be large enough there to matter.
+        if np.fmin(negligible * largest, abs(mean - previous)) <= TRUNCATION * size:
+            return mean
+        previous = mean
+    raise ApproximationError(
+        "The mean is infinite, or too nearly so to compute: ever rarer samples keep adding to it. "
+        "Use a prior with lighter tails, or an estimate that is bounded."
+    )
+
+
+def _summarise(experiment: Experiment, function: OfSamples) -> tuple[float, float, float]:
+    """Return the function's mean, the mean of its modulus, and the largest modulus seen."""
+    model, seen = experiment.model, []
+
+    def watched(samples: Samples) -> Array:
+        values = np.asarray(function(samples), float)
+        seen.append((np.where(np.isfinite(values), np.abs(values), 0), samples.posterior_var))
+        return values
+
+    if model.statistic:
+        require_true_statistic(model)
+        mass, variance, total, size = OverStatistic(experiment, model.statistic).totals(watched)
+    elif (outcomes := model.outcomes()) is not None:
+        mass, _, total, size = sum_over_counts(experiment, outcomes, watched)
+        variance = np.inf
+    else:
+        raise ValueError(
+            "model must have a finite sample space or carry a Statistic, for an exact sum over "
+            "all samples. Give it one, or use risk_coefficients."
+        )
+    if not abs(mass - 1) < 1e-6:  # rounding alone moves it by about 1e-7 at the largest n
+        raise ValueError(
+            f"The probabilities of all samples total {mass:.6g}, not 1. Check that the law of "
+            "the model's statistic includes its constant terms."
+        )
+    if not np.isfinite(total):
+        raise ApproximationError("The estimate is infinite or undefined for some possible sample.")
+    # A sum over a statistic also reaches as far as the variance needs, so only growth beyond
+    # the variance's counts.
+    largest = max(np.nanmax(modulus / (1 + own / variance)) for modulus, own in seen)
+    return float(total / mass), float(size), float(largest)

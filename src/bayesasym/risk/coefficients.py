@@ -13,7 +13,7 @@ import numpy as np
 
 from bayesasym._validation import Array
 from bayesasym.fisher import information_or_nan
-from bayesasym.model import Model
+from bayesasym.models import Model
 from bayesasym.priors import Prior
 from bayesasym.risk.conditions import checked_prior_means, require_identifiable, without_rounding
 from bayesasym.risk.experiment import Experiment

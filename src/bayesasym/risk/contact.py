@@ -7,9 +7,9 @@ import numpy as np
 import sympy as sp
 from sympy.core.relational import Relational
 
-from bayesasym._symbolic.end_behaviour import order_at
 from bayesasym._symbolic.expressions import evaluate, theta
 from bayesasym._symbolic.switches import switches, zeros
+from bayesasym._symbolic.taylor import order_at
 from bayesasym._validation import Array
 from bayesasym.priors import Prior
 

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from bayesasym._quadrature.distribution import Distribution
+from bayesasym._quadrature.domain import Tail
 from bayesasym._quadrature.gauss import DEGREE, LOBATTO_NODES, gauss, lobatto
-from bayesasym._quadrature.tails import Tail
 from bayesasym._symbolic.expressions import x
 from bayesasym._symbolic.switches import switches, zeros
 from bayesasym._validation import Array, Bounds
-from bayesasym.model import Model
+from bayesasym.models import Model
 from bayesasym.posterior import common_support
 from bayesasym.priors import Prior
 

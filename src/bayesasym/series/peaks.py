@@ -7,9 +7,8 @@ import numpy as np
 from bayesasym._quadrature.distribution import Distribution
 from bayesasym._quadrature.domain import Domain
 from bayesasym._quadrature.log_density import LogDensity
-from bayesasym._quadrature.maximum import maximum, poles
 from bayesasym._quadrature.precision import series
-from bayesasym._quadrature.search import Cells, first_cells
+from bayesasym._quadrature.search import Cells, first_cells, maximum, poles
 from bayesasym._validation import Array, Bounds
 from bayesasym.errors import BoundaryError, NoExpansionError
 from bayesasym.posterior import Posterior

@@ -7,13 +7,13 @@ import sympy as sp
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
+from bayesasym._quadrature.distribution import tilt
 from bayesasym._quadrature.domain import Domain
-from bayesasym._quadrature.integrand import tilt
 from bayesasym._quadrature.precision import checked
 from bayesasym._quadrature.search import first_cells
 from bayesasym._symbolic.expressions import adopt, evaluate, theta
 from bayesasym._symbolic.logarithms import Box, log_of
-from bayesasym._symbolic.signs import first_wrong_sign
+from bayesasym._symbolic.switches import first_wrong_sign
 from bayesasym._validation import Array
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.tilted import tilted_mean
