@@ -24,8 +24,7 @@ from bayesasym.normal.skewed import Skewed
 from bayesasym.notebook.slider import Slider
 from bayesasym.posterior import Posterior
 from bayesasym.priors import Prior
-from bayesasym.regression.logistic import logistic
-from bayesasym.regression.many import Fits, logistic_many
+from bayesasym.regression.logistic import Fits, logistic, logistic_many
 from bayesasym.risk.bayes import bayes_risk, excess_risk, integrated_risk, marginal_mean
 from bayesasym.risk.coefficients import risk_coefficients
 from bayesasym.risk.contact import Contact, contact

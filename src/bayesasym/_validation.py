@@ -12,6 +12,7 @@ Array: TypeAlias = NDArray[np.float64]
 # An array or, where one number was given, a float. Typed as an array, which a float64 acts as.
 Values: TypeAlias = Array
 Mask: TypeAlias = NDArray[np.bool_]
+Integers: TypeAlias = NDArray[np.intp]
 Bounds: TypeAlias = tuple[float, float]
 TINY = 1e-300  # added to a size that may be 0, so that it can divide or be logged
 EPS = float(np.finfo(float).eps)
@@ -193,3 +194,8 @@ def check_same_index(**arguments: object) -> None:
                 f"{first[row]} in one and {index[row]} in the other. Take both from one "
                 "data frame, or pass .to_numpy() to pair the rows by position."
             )
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """Split `count` things into runs of `size`."""
+    return [slice(start, start + size) for start in range(0, count, size)]

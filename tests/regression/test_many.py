@@ -4,7 +4,6 @@ import pytest
 from scipy import special
 
 import bayesasym as ba
-from bayesasym.regression import arithmetic
 from tests.regression.examples import assert_fit
 
 
@@ -37,13 +36,13 @@ def test_many_fits_respect_pandas_labels():
 def test_data_sets_that_have_converged_drop_out_and_the_rest_share_products(monkeypatch):
     x = ba.datasets.challenger().temperature
     Y = np.random.default_rng(9).random((200, 23)) < special.expit(15 - 0.23 * x)
-    from_shared_products, hessians = arithmetic._from_shared_products, []
+    tensordot, hessians = np.tensordot, []
 
-    def counted(X, V):
+    def counted(V, products, axes):
         hessians.append(len(V))
-        return from_shared_products(X, V)
+        return tensordot(V, products, axes)
 
-    monkeypatch.setattr(arithmetic, "_from_shared_products", counted)
+    monkeypatch.setattr(np, "tensordot", counted)
     assert not ba.logistic_many(x, Y).exists.all()  # so some take all 20 steps
     assert 4 * len(Y) <= sum(hessians) < 8 * len(Y)
 

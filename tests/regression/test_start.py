@@ -3,7 +3,7 @@ import pytest
 from scipy import special
 
 import bayesasym as ba
-from bayesasym.regression import arithmetic, logistic, start
+from bayesasym.regression import logistic
 from tests.regression.examples import assert_fit, simulate
 
 
@@ -24,14 +24,13 @@ def passes(monkeypatch):
 @pytest.mark.parametrize("prior_scale", [None, 0.1])
 def test_the_shortcut_saves_hessians_and_changes_nothing(monkeypatch, rows, columns, prior_scale):
     X, y = simulate(2, rows, columns)
-    rows_squared = []
+    weighted_square, rows_squared = logistic.weighted_square, []
 
     def counted(X, V):
         rows_squared.append(V.size)
-        return arithmetic.weighted_square(X, V)
+        return weighted_square(X, V)
 
-    for module in (logistic, start):
-        monkeypatch.setattr(module, "weighted_square", counted)
+    monkeypatch.setattr(logistic, "weighted_square", counted)
     quickly = ba.logistic(X, y, prior_scale=prior_scale)
     # One Hessian is for the covariance. The start takes one more, or less with a subsample.
     assert sum(rows_squared) <= (1.2 if rows > 10_000 else 2) * rows
@@ -41,21 +40,9 @@ def test_the_shortcut_saves_hessians_and_changes_nothing(monkeypatch, rows, colu
     assert_fit(quickly, plainly.mode, plainly.sd, tolerance=1e-8)
 
 
-def test_the_first_guess_saves_more_than_the_step_that_it_costs(monkeypatch, passes):
-    samples = [simulate(seed, 500) for seed in range(10)]
-    for X, y in samples:
-        ba.logistic(X, y)
-    with_guess = len(passes)
-    passes.clear()
-    monkeypatch.setattr(logistic, "starting_point", lambda _: np.zeros(4))
-    for X, y in samples:
-        ba.logistic(X, y)
-    assert with_guess + len(samples) < len(passes)
-
-
 def test_rare_events_need_few_gradients(passes):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 60))
     ba.logistic(X, rng.random(3000) < special.expit(X[:, 0] - 4))
-    assert passes.count(True) == 1
+    assert passes.count(True) == 2  # one at zero, and one for the covariance
     assert passes.count(False) < 30

@@ -11,29 +11,35 @@ S the vector of residuals y - m mu, and V the diagonal matrix of variances m mu 
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
-from bayesasym._validation import Array
+from bayesasym._validation import EPS, Array, Integers, Mask, slices
+from bayesasym.errors import ApproximationError, SeparationError
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.log_posterior import Standardised
-from bayesasym.regression.arithmetic import (
-    cholesky,
-    invert,
-    is_well_conditioned,
-    log_probabilities,
-    probabilities,
-    solve,
-    weighted_square,
+from bayesasym.normal.mode import bfgs_update
+from bayesasym.regression import separation
+from bayesasym.regression.design import (
+    BLOCK,
+    LARGEST_OFFSET,
+    Design,
+    read_many_outcomes,
+    read_outcomes,
+    read_prior_scales,
+    row_blocks,
+    standardise,
 )
-from bayesasym.regression.data import Data
-from bayesasym.regression.design import standardise
-from bayesasym.regression.newton import newton
-from bayesasym.regression.qr_newton import qr_newton
-from bayesasym.regression.reading import read_covariates, read_outcomes, read_prior_scales
-from bayesasym.regression.start import starting_point
+from bayesasym.tables import Table, to_precision
+
+# The most that the last step may move any log odds. H is taken before that step, so each
+# standard deviation is within half of this, relatively, of its value at the mode.
+TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -45,24 +51,36 @@ class LogisticPosterior:
     each of many data sets, which is why X beta is written ``beta @ X.T`` and X'S is ``S @ X``.
     """
 
-    data: Data
+    X: Array
+    successes: Array
+    failures: Array
     penalty: Array
     log_prior_constant: float = 0.0
+
+    @cached_property
+    def blocks(self) -> list[tuple[Array, Array, Array]]:
+        """X, the successes and the failures for each block of observations."""
+        return [
+            (self.X[r], self.successes[..., r], self.failures[..., r]) for r in row_blocks(self.X)
+        ]
 
     def __call__(self, beta: Array) -> Array:
         """Return the log posterior at each row of `beta`."""
         total = self.log_prior_constant - ((beta @ self.penalty.T) ** 2).sum(axis=1) / 2
-        for some in self.data.batches(len(beta)):
-            for X, successes, failures in self.data.blocks:
+        # The log odds of a batch fit in the cache, but at least 8 share each pass over X.
+        for some in slices(len(beta), max(BLOCK // len(self.X), 8)):
+            for X, successes, failures in self.blocks:
                 log_mu, log_one_minus_mu = log_probabilities(beta[some] @ X.T)
                 total[some] += log_mu @ successes + log_one_minus_mu @ failures
-        return total + self.data.log_binomial_coefficients()
+        mixed = (self.successes > 0) & (self.failures > 0)  # the rest have a binomial factor of 1
+        y, z = self.successes[mixed], self.failures[mixed]
+        return total - (np.log1p(y + z) + special.betaln(y + 1, z + 1)).sum()
 
     def derivatives(self, beta: Array, *, hessian: bool = True) -> tuple[Array, Array]:
         """Return the gradient X'S and, unless `hessian` is false, H = X'VX (Proposition 3.1)."""
         gradient = np.zeros(beta.shape)
         H = np.zeros(beta.shape + beta.shape[-1:] if hessian else 0)
-        for X, successes, failures in self.data.blocks:
+        for X, successes, failures in self.blocks:
             mu, one_minus_mu = probabilities(beta @ X.T)
             S = successes * one_minus_mu - failures * mu  # y - m mu, without cancellation
             gradient += S @ X
@@ -79,11 +97,6 @@ class LogisticPosterior:
         """Return the gradient alone."""
         return self.derivatives(beta, hessian=False)[0]
 
-    def newton_step(self, beta: Array) -> tuple[Array, Array]:
-        """Return the Newton step H^-1 X'S, and H."""
-        gradient, H = self.derivatives(beta)
-        return solve(H, gradient), H
-
     def at_one_point(self) -> Callable[[Array], float]:
         """Return the log posterior as a function of one vector of coefficients."""
         return lambda beta: float(self(beta[None])[0])
@@ -92,7 +105,7 @@ class LogisticPosterior:
         """Return the value less a constant, and the gradient and H along the columns of `axes`."""
         shrunk, P = self.penalty @ point, self.penalty @ axes
         value, gradient, H = -shrunk @ shrunk / 2, -shrunk @ P, P.T @ P
-        for X, successes, failures in self.data.blocks:
+        for X, successes, failures in self.blocks:
             log_mu, log_one_minus_mu = log_probabilities(X @ point)
             mu, one_minus_mu = np.exp(log_mu), np.exp(log_one_minus_mu)
             Z = (axes.T @ X.T).T  # X'VX itself would lose digits to collinearity
@@ -105,12 +118,34 @@ class LogisticPosterior:
     def third_derivatives(self, mode: Array, root: Array) -> Array:
         """Return the sum over k of T_jkk along the columns of `root`, for `Fit.corrected_mean`."""
         total = np.zeros(mode.size)
-        for X, successes, failures in self.data.blocks:
+        for X, successes, failures in self.blocks:
             mu, one_minus_mu = probabilities(X @ mode)
             third = (successes + failures) * mu * one_minus_mu * (mu - one_minus_mu)  # in eta
             Z = root.T @ X.T
             total += Z @ (third * (Z**2).sum(axis=0))
         return total
+
+
+def newton(
+    posterior: LogisticPosterior, beta: Array, tolerance: float = TOLERANCE, steps: int = 20
+) -> tuple[Array, Array, Mask]:
+    """Take Newton steps from `beta`. Return the mode, H^-1, and whether both can be trusted.
+
+    Ordinary data need fewer than 10 steps, and separated data would go on for ever.
+
+    A small step also proves that a mode exists. The numbers S - VX(step) solve X'(...) = 0, and
+    they have the signs of S if no log odds move by 1 or more. A solution with those signs is
+    impossible under separation.
+    """
+    for _ in range(steps):
+        gradient, H = posterior.derivatives(beta)
+        cov = invert(H)  # (X'VX)^-1, which at the mode is the covariance (Proposition 3.1)
+        step = np.vecdot(cov, gradient[..., None, :])  # H^-1 X'S
+        beta = beta + step
+        converged = np.abs(posterior.X @ step.T).max(axis=0) < tolerance
+        if converged.all():
+            break
+    return beta, cov, converged & is_well_conditioned(H, cov)
 
 
 @np.errstate(all="ignore")
@@ -160,28 +195,329 @@ def logistic(
            x0  7.749  4.873  -1.802  17.299
     """
     successes, failures, used = read_outcomes(X, y, trials)
-    design = standardise(read_covariates(X, used), intercept)
+    design = standardise(X, used, intercept)
     scales = read_prior_scales(prior_scale, design.names)
     # The prior is on the reader's coefficients, which are `restore` times those of the design.
-    posterior = LogisticPosterior(
-        Data(design.X, successes, failures),
-        penalty=design.restore[: scales.size] / scales[:, None],
-        log_prior_constant=-np.log(scales * np.sqrt(2 * np.pi)).sum(),
-    )
+    penalty = design.restore[: scales.size] / scales[:, None]
+    log_prior_constant = -np.log(scales * np.sqrt(2 * np.pi)).sum()
+    posterior = LogisticPosterior(design.X, successes, failures, penalty, log_prior_constant)
 
     # The chapter starts from zero. A better start saves steps, and changes nothing else.
-    mode, H, converged = newton(posterior, starting_point(posterior))
-    cov = invert(H)  # (X'VX)^-1 at the mode (Proposition 3.1)
-    if converged and is_well_conditioned(H, cov) and not design.magnifies_rounding():
-        root = cholesky(cov)
+    mode, cov, found = newton(posterior, starting_point(posterior))
+    if found and np.abs(design.offsets).max() < LARGEST_OFFSET:
+        root: Array = np.asarray(np.linalg.cholesky(cov))
     else:  # either there is no mode, and this says why, or it needs more digits than H keeps
         mode, root = qr_newton(posterior, design)
 
     # So far the columns have been centred and scaled. `restore` returns to the reader's units.
-    return Fit(
-        design.restore @ mode,
-        design.restore @ root,
-        Standardised(posterior, mode, root, concave=True),
-        design.names,
-        has_evidence=prior_scale is not None,
+    target = Standardised(posterior, mode, root, concave=True)
+    mode, root = design.restore @ mode, design.restore @ root
+    return Fit(mode, root, target, design.names, has_evidence=prior_scale is not None)
+
+
+# --------------------------------------------------------------------------------------------------
+# Logistic regressions of many sets of outcomes on one design, for simulation studies.
+
+ROUNDS = (5, 1, 1, 2, 11)  # Newton steps, 20 in all; most data sets need from 5 to 7
+
+
+@dataclass(frozen=True)
+class Fits:
+    """Many logistic fits, from `logistic_many`. The first axis of each array runs over them.
+
+    It shows how many data sets have a mode and, over those, the quartiles of each coefficient's
+    mode and the median of its standard deviation.
+
+    Attributes
+    ----------
+    mode, cov : ndarray
+        As in `Fit`, and NaN where there is no mode.
+    exists : ndarray of bool
+        False for each data set that is separated.
+    names : list of str
+        A name for each coefficient.
+
+    Examples
+    --------
+    >>> ba.logistic_many([1, 2, 3, 4], [[0, 1, 0, 1], [1, 0, 0, 1], [0, 0, 1, 1]])
+    2 of 3 data sets have a mode.
+    parameter  mode, 25%  mode, 50%  mode, 75%  median sd
+    intercept     -1.703     -1.135     -0.568      2.692
+           x0     0.2270     0.4541     0.6811     0.9898
+    """
+
+    mode: Array
+    cov: Array
+    exists: Mask
+    names: list[str]
+
+    @property
+    def sd(self) -> Array:
+        """The square roots of the diagonal of each covariance."""
+        return np.sqrt(np.diagonal(self.cov, axis1=1, axis2=2))
+
+    def _sentence(self) -> str:
+        return f"{self.exists.sum()} of {self.exists.size} data sets have a mode."
+
+    def _table(self) -> Table:
+        # Quantiles, since the few data sets that are nearly separated would dominate a mean.
+        quartiles = np.quantile(self.mode[self.exists], [0.25, 0.5, 0.75], axis=0).T
+        sds = np.median(self.sd[self.exists], axis=0)
+        rows = [
+            [name, *(to_precision(value, sd) for value in (*modes, sd))]
+            for name, modes, sd in zip(self.names, quartiles, sds, strict=True)
+        ]
+        headings = ["parameter", "mode, 25%", "mode, 50%", "mode, 75%", "median sd"]
+        return Table.from_rows(headings, rows)
+
+    def __repr__(self) -> str:
+        return self._sentence() + (f"\n{self._table()!r}" if self.exists.any() else "")
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self._sentence()}</p>" + (self._table().html() if self.exists.any() else "")
+
+
+@np.errstate(all="ignore")
+def logistic_many(X: ArrayLike, Y: ArrayLike, intercept: bool = True) -> Fits:
+    """Fit `logistic`, with a flat prior, to each row of `Y` on the same covariates `X`.
+
+    Parameters
+    ----------
+    X : array_like or data frame
+        A row for each observation. A 1-D array is one column.
+    Y : array_like or data frame
+        Outcomes 0 and 1, with a row for each data set and a column for each row of `X`. If
+        both have pandas labels, these must agree.
+    intercept : bool
+        Whether to add an intercept, which comes first.
+
+    Returns
+    -------
+    Fits
+        A separated data set raises no error, but is marked in `exists`.
+
+    Raises
+    ------
+    NotIdentifiedError
+        If the columns are collinear.
+    ApproximationError
+        If double precision can neither locate a data set's mode nor show that it has none.
+
+    Examples
+    --------
+    >>> fits = ba.logistic_many([1, 2, 3, 4], [[0, 1, 0, 1], [0, 0, 1, 1]])
+    >>> fits.exists
+    array([ True, False])
+    >>> fits.mode.round(3)
+    array([[-2.27 ,  0.908],
+           [   nan,    nan]])
+    """
+    outcomes = read_many_outcomes(X, Y)
+    sets, length = outcomes.shape
+    design = standardise(X, np.ones(length, bool), intercept)
+    separation.check_rank(design)
+    width = len(design.names)
+    mode, cov = np.zeros((sets, width)), np.zeros((sets, width, width))
+    exists = np.zeros(sets, bool)
+
+    def posterior(of: Integers) -> LogisticPosterior:
+        return LogisticPosterior(design.X, outcomes[of], 1 - outcomes[of], np.zeros((0, width)))
+
+    # The data sets that converge drop out after each round, so that they wait for no others.
+    for steps in ROUNDS:
+        rest = np.flatnonzero(~exists)
+        for some in (rest[run] for run in slices(rest.size, max(BLOCK // design.X.size, 1))):
+            mode[some], cov[some], exists[some] = newton(posterior(some), mode[some], steps=steps)
+
+    for i in np.flatnonzero(~exists):
+        # Coefficients that classify every row correctly are themselves a proof of separation.
+        # A margin of 1 in the log odds is far more than rounding.
+        if not ((2 * outcomes[i] - 1) * (design.X @ mode[i]) > 1).all():
+            with suppress(SeparationError):
+                mode[i], root = qr_newton(posterior(i), design)
+                cov[i], exists[i] = root @ root.T, True
+
+    mode[~exists], cov[~exists] = np.nan, np.nan
+    restore = design.restore
+    return Fits(mode @ restore.T, restore @ cov @ restore.T, exists, design.names)
+
+
+# --------------------------------------------------------------------------------------------------
+# The arithmetic in Chapter 3's formulas. Leading axes run over data sets.
+
+LARGEST_LOG_ODDS = 700.0  # exp overflows a little above this
+# The most by which collinearity may inflate a variance. It costs H^-1 6 of its 16 digits.
+WORST_INFLATION = 1e6
+
+
+def probabilities(eta: Array) -> tuple[Array, Array]:
+    """Return mu = expit(eta) and 1 - mu, each to full precision, from one exponential."""
+    odds = np.exp(np.minimum(eta, LARGEST_LOG_ODDS))
+    one_minus_mu = 1.0 / (1.0 + odds)
+    return odds * one_minus_mu, one_minus_mu
+
+
+def log_probabilities(eta: Array) -> tuple[Array, Array]:
+    """Return log(mu) and log(1 - mu). SciPy's log_expit gives the same, ten times more slowly."""
+    shared = np.log1p(np.exp(-np.abs(eta)))
+    return np.minimum(eta, 0) - shared, np.minimum(-eta, 0) - shared
+
+
+def weighted_square(X: Array, V: Array) -> Array:
+    """Return X'VX, where `V` holds the diagonal."""
+    if V.ndim == 2 and len(V) > X.shape[1]:  # many data sets share the products of the columns
+        return np.tensordot(V, X.T[:, None] * X.T, axes=(1, 2))
+    weighted = X.T * np.sqrt(V)[..., None, :]
+    return weighted @ weighted.mT
+
+
+def invert(H: Array) -> Array:
+    """Return each H^-1. A singular one gives a useless answer, and does not stop the others."""
+    try:
+        return np.asarray(np.linalg.inv(H))
+    except np.linalg.LinAlgError:
+        # Raise the diagonal by a little more than rounding, even where it is zero.
+        return np.asarray(
+            np.linalg.inv(H + separation.ROUNDING * np.eye(H.shape[-1]) * (H + 1e-280))
+        )
+
+
+def is_well_conditioned(H: Array, cov: Array) -> Mask:
+    """Judge `cov`, the inverse of H, by its variance inflation factors."""
+    inflation = (cov * H).diagonal(axis1=-2, axis2=-1)
+    # No factor is truly below 1, so one that is well below shows that rounding has taken over.
+    return np.logical_and.reduce((inflation > 0.5) & (inflation < WORST_INFLATION), axis=-1)
+
+
+# --------------------------------------------------------------------------------------------------
+# A shortcut for large data, which changes where Newton's method begins, and so never its answer.
+#
+# The start is so good that one full Hessian is enough. BFGS differs from `newton` in needing only
+# gradients, which cost a wide X far less than a Hessian.
+
+SMALL = 40_000  # entries of X; with fewer, a Hessian costs little more than a gradient
+
+
+def starting_point(posterior: LogisticPosterior) -> Array:
+    """Fit a subsample if there are rows to spare, and refine that or a first step by BFGS."""
+    (length, width), zero = posterior.X.shape, np.zeros(posterior.X.shape[1])
+    if length * width < SMALL:
+        return zero
+    # With 32 rows for each column, a subsample's Hessian gains most of a digit at each step. One
+    # of 600 rows, or a fortieth of them, costs next to nothing, so it is never made smaller.
+    stride = length // max(32 * width, 600, length // 40)
+    if stride >= 3:
+        stride -= 1 - stride % 2  # an even stride would see only one row of each pair
+        data = posterior.X, posterior.successes, posterior.failures
+        X, successes, failures = (part[::stride].copy(order="F") for part in data)
+        subsample = LogisticPosterior(X, successes, failures, posterior.penalty / np.sqrt(stride))
+        # Its sampling error makes it pointless to do more than prove that it has a mode.
+        beta, cov, found = newton(subsample, zero, tolerance=1)
+        if found:
+            return _bfgs(posterior, beta, cov / stride)
+    # The step from zero is least squares. It falls short, the more so the more that it explains.
+    step, cov, found = newton(posterior, zero, tolerance=np.inf, steps=1)
+    trials = posterior.successes + posterior.failures
+    explained = np.average((posterior.X @ step / 2) ** 2, weights=trials)
+    return _bfgs(posterior, step * (1 + explained), cov) if found else zero
+
+
+def _bfgs(posterior: LogisticPosterior, beta: Array, cov: Array) -> Array:
+    """Take quasi-Newton steps, which need no further Hessian, for as long as they help."""
+    axes = np.asarray(np.linalg.cholesky(cov)).T
+    gradient = axes @ posterior.gradient(beta)
+    for _ in range(40):  # it needs about 10 steps if it is going to help
+        step = gradient @ axes
+        # The columns have spread near 1, so the log odds move by about the length of the step.
+        if np.linalg.norm(step) < TOLERANCE:
+            return beta + step
+        after = axes @ posterior.gradient(beta + step)
+        if not after @ after < gradient @ gradient:
+            break
+        beta = beta + step
+        # Oren and Luenberger's scaling, since V may be far smaller than where H was taken.
+        change = gradient - after
+        scale = np.sqrt(gradient @ change / (change @ change))
+        axes, before, after = scale * axes, scale * gradient, scale * after
+        axes, gradient = bfgs_update(axes, gradient / scale, before, after)
+    return beta
+
+
+# --------------------------------------------------------------------------------------------------
+# Newton's method for data that are nearly collinear or nearly separated.
+#
+# It differs from `newton` in two ways. It factors H = R'R by QR without forming H, which loses half
+# as many digits. And it searches along each step, so it converges from any start.
+
+MOST_STEPS = 300  # only a safeguard: with the line search, a mode is seldom 50 steps away
+CERTAIN = 460  # log odds; the other outcome then has probability 1e-200
+LOOSEST_TOLERANCE = 1e-4  # accepted only once rounding has stopped the steps from shrinking
+WORST_CONDITION = 1e13  # of R with unit columns, which leaves its inverse three digits at worst
+WORST_ROUNDING = 1e-5  # standard deviations, in the return to the reader's units
+
+
+def qr_newton(posterior: LogisticPosterior, design: Design) -> tuple[Array, Array]:
+    """Return the mode and a root of the covariance, or raise the reason why there is none."""
+    flat = not posterior.penalty.size
+    if flat:
+        separation.check_rank(design)
+        separation.check_separation(design, posterior.successes, posterior.failures)
+    beta, previous = np.zeros(len(design.names)), np.inf
+    for _ in range(MOST_STEPS):
+        R = _factor(posterior, beta)
+        if not (np.abs(R.diagonal()) > 0).all():
+            break
+        root = np.asarray(np.linalg.inv(R))
+        step_in_sd = posterior.gradient(beta) @ root
+        step = root @ step_in_sd
+
+        # A row that is certain both before and after the step adds nothing to either derivative.
+        eta, change = design.X @ beta, design.X @ step
+        certain = (np.abs(eta) > CERTAIN) & (np.sign(eta) * (eta + change) > CERTAIN)
+        largest_change = np.abs(change[~certain]).max(initial=0)
+        size = max(float(np.linalg.norm(step_in_sd)), largest_change)
+        if size < TOLERANCE or previous / 2 < size < LOOSEST_TOLERANCE:
+            # A small step proves that a mode exists only if the uncertain rows identify it.
+            proved = not (flat and certain.any()) or separation.has_full_rank(design, ~certain)
+            if proved and _is_resolved(design, R, beta, root):
+                return beta + step, root
+            break
+        if largest_change > 0.1:  # below this V changes by at most 10%, and the full step is safe
+            step *= _line_search(posterior, beta, step)
+        beta, previous = beta + step, size
+    if flat:  # the linear program can miss a margin that is thin beside a row's largest entry
+        separation.check_misclassifies(design, posterior.successes, posterior.failures, beta)
+    raise ApproximationError(
+        "The columns of X are so nearly collinear, or the outcomes so nearly separated, that "
+        "double precision cannot locate the mode. Drop a column, or pass a milder prior_scale."
     )
+
+
+def _factor(posterior: LogisticPosterior, beta: Array) -> Array:
+    """Return the triangular R with R'R = H, from the rows of the penalty and of sqrt(V) X."""
+    X, (mu, one_minus_mu) = posterior.X, probabilities(posterior.X @ beta)
+    sd = np.sqrt((posterior.successes + posterior.failures) * mu * one_minus_mu)
+    return separation.triangular_factor(posterior.penalty, X, sd)
+
+
+def _is_resolved(design: Design, R: Array, beta: Array, root: Array) -> bool:
+    """Say whether rounding is negligible in R, and in the return to the reader's units."""
+    rounding = EPS * np.abs(design.restore) @ np.abs(beta)
+    sd = np.linalg.norm(design.restore @ root, axis=1)
+    if not (rounding < WORST_ROUNDING * sd).all():
+        return False
+    return bool(np.linalg.cond(R / np.linalg.norm(R, axis=0)) < WORST_CONDITION)
+
+
+def _line_search(posterior: LogisticPosterior, beta: Array, step: Array) -> float:
+    """Return a power of 2 that stops short of the maximum along the step, but not far short."""
+
+    def is_rising(length: float) -> bool:
+        return bool(posterior.gradient(beta + length * step) @ step > 0)
+
+    length = 1.0
+    while length < 1e6 and is_rising(2 * length):  # separated data would rise for ever
+        length *= 2
+    while length > 1e-300 and not is_rising(length):  # stop before it underflows
+        length /= 2
+    return length

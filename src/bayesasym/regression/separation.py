@@ -1,35 +1,87 @@
-"""The other reason why a flat prior can leave no mode: a plane separates the outcomes."""
+"""The two reasons why a flat prior can leave a logistic regression with no mode."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import optimize
 
 from bayesasym._validation import Array, Mask
-from bayesasym.errors import ApproximationError, SeparationError
-from bayesasym.regression.arithmetic import ROUNDING, row_sizes
-from bayesasym.regression.data import Data
-from bayesasym.regression.design import MOST_LISTED, Design
+from bayesasym.errors import ApproximationError, NotIdentifiedError, SeparationError
+from bayesasym.regression.design import MOST_LISTED, Design, row_blocks
+
+# --------------------------------------------------------------------------------------------------
+# Collinearity: a combination of the columns is zero.
+
+ROUNDING = 1e-14  # the relative error that a few dozen operations can leave
+LEAST_SHARE = 1e-7  # of the largest term in a combination; a smaller term is taken for rounding
+
+
+def check_rank(design: Design) -> None:
+    """Raise if some combination of the columns is zero, to within the rounding of X itself."""
+    # Rescaling a row changes no rank, and stops one huge row from hiding all the others.
+    X, sizes = design.X, row_sizes(design.X)
+    R = triangular_factor(X[:0], X, 1 / sizes)
+    # A column's rounding is in proportion to its length before it was centred.
+    lengths = np.linalg.norm(R, axis=0) + np.abs(design.offsets) * np.linalg.norm(1 / sizes)
+    lengths[lengths == 0] = 1
+    _, singular_values, vectors = np.linalg.svd(R / lengths)
+    if singular_values[-1] <= ROUNDING:
+        combination = design.restore @ (vectors[-1] / lengths)
+        terms = np.abs(combination / design.restore.diagonal()) * lengths
+        raise NotIdentifiedError(
+            f"X is collinear: a combination of {design.listed(terms > LEAST_SHARE * terms.max())} "
+            "is zero in every row, to within rounding, so the coefficients are not identified. "
+            "Pass prior_scale for a normal prior, which gives a proper posterior, or drop a column."
+        )
+
+
+def has_full_rank(design: Design, rows: Mask) -> bool:
+    """Say whether the marked observations identify the coefficients by themselves."""
+    if not rows.any():
+        return False
+    try:
+        check_rank(replace(design, X=design.X[rows]))
+    except NotIdentifiedError:
+        return False
+    return True
+
+
+def triangular_factor(first: Array, X: Array, weights: Array) -> Array:
+    """Return the square R with R'R = A'A, where A is `first` above the weighted rows of X."""
+    R: Array = np.vstack([first, np.zeros((X.shape[1],) * 2)])  # square even if A has few rows
+    for rows in row_blocks(X):
+        R = np.asarray(np.linalg.qr(np.vstack([R, X[rows] * weights[rows, None]]), mode="r"))
+    return R
+
+
+def row_sizes(X: Array) -> Array:
+    """Return the size of the largest entry in each row, or 1 for a row of zeros."""
+    sizes = np.maximum(X.max(axis=1), -X.min(axis=1))
+    return np.where(sizes > 0, sizes, 1)
+
+
+# --------------------------------------------------------------------------------------------------
+# Separation: a plane has the successes on one side and the failures on the other.
 
 INFEASIBLE = 2  # a status of linprog
 FEASIBILITY = 1e-10  # the tightest tolerance that linprog accepts
 REMEDY = "Pass prior_scale for a normal prior, which gives a proper posterior."
 
 
-def check_separation(design: Design, data: Data) -> None:
+def check_separation(design: Design, successes: Array, failures: Array) -> None:
     """Raise if some direction puts every success on one side and every failure on the other."""
-    search = _SeparationSearch(design, data)
+    search = _SeparationSearch(design, successes, failures)
     direction = search.find(np.ones(len(design.names), bool))
     if direction is not None:
         raise _separated(design, _needed_columns(search, direction, design.constant))
 
 
-def check_misclassifies(design: Design, data: Data, beta: Array) -> None:
+def check_misclassifies(design: Design, successes: Array, failures: Array, beta: Array) -> None:
     """Raise if `beta` puts every outcome on its own side, by more than rounding could."""
-    for X, successes, failures in data.blocks:
-        eta = X @ beta
-        rounding = (np.abs(X) + np.abs(design.offsets)) @ (ROUNDING * np.abs(beta))
-        if successes[eta <= rounding].any() or failures[eta >= -rounding].any():
-            return
-    raise _separated(design, np.arange(beta.size) != design.constant)
+    eta = design.X @ beta
+    rounding = (np.abs(design.X) + np.abs(design.offsets)) @ (ROUNDING * np.abs(beta))
+    if not (successes[eta <= rounding].any() or failures[eta >= -rounding].any()):
+        raise _separated(design, np.arange(beta.size) != design.constant)
 
 
 def _separated(design: Design, involved: Mask) -> SeparationError:
@@ -47,10 +99,10 @@ class _SeparationSearch:
     x'direction for a success and minus that for a failure, divided by the size of the row.
     """
 
-    def __init__(self, design: Design, data: Data) -> None:
+    def __init__(self, design: Design, successes: Array, failures: Array) -> None:
         self.X, self.sizes = design.X, row_sizes(design.X)
         length, width = self.X.shape
-        self.has_success, self.has_failure = data.successes > 0, data.failures > 0
+        self.has_success, self.has_failure = successes > 0, failures > 0
         signs = self.has_success.astype(float) - self.has_failure
         self.mean_row = (signs / self.sizes) @ self.X / length
         # The error in a margin for each unit of a coefficient: the solver's own, some hundreds of

@@ -1,7 +1,8 @@
 """The three conditions of Chapter 12 under which we expect the Bayes risk to have an expansion.
 
-1. The prior over the information is continuous, and tends to 0 at both ends. 2. The prior means
-of 1/I, psi and w^2 are finite. 3. Distinct values of theta give distinct laws.
+1. The prior over the information is continuous, and tends to 0 at both ends.
+2. The prior means of 1/I, psi and w^2 are finite.
+3. Distinct values of theta give distinct laws.
 
 The values that test the first two also give the tails of the integrals, so those are taken here.
 """
