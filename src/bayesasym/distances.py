@@ -7,14 +7,7 @@ largest size is the Kolmogorov distance, and its total rise and fall is the L1 d
 import numpy as np
 
 from bayesasym._floats import between, first_true
-from bayesasym._quadrature.law import (
-    FARTHEST,
-    NEAREST,
-    NEGLIGIBLE,
-    HasDensity,
-    Trimmed,
-    is_scipy,
-)
+from bayesasym._quadrature.law import FARTHEST, NEAREST, NEGLIGIBLE, HasDensity, Trimmed, is_scipy
 from bayesasym._validation import Array, Mask
 from bayesasym.errors import ApproximationError
 

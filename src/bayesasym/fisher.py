@@ -13,7 +13,6 @@ from bayesasym.errors import ApproximationError, NoExpansionError
 from bayesasym.models import Model
 from bayesasym.tables import Table
 
-BLOCK = 256  # values of theta at a time, each with hundreds of nodes in x, to bound the memory
 MOST_SHOWN = 10  # rows of a table that is printed
 
 
@@ -135,8 +134,7 @@ def _moments(model: Model, points: Array) -> Array:
         require_true_statistic(model)
         formulas = moments(model.statistic.log_density, model.statistic.mean)
         return np.array([*(evaluate(f, theta, points) for f in formulas), 0 * points])
-    blocks = [_of_any_model(model, points[i : i + BLOCK]) for i in range(0, points.size, BLOCK)]
-    return np.hstack([np.zeros((4, 0)), *blocks])
+    return _of_any_model(model, points) if points.size else np.zeros((4, 0))
 
 
 def _of_any_model(model: Model, points: Array) -> Array:

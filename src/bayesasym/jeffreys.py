@@ -9,24 +9,10 @@ import sympy as sp
 from sympy.codegen.cfunctions import log1p
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
-from bayesasym._quadrature.information import (
-    SURE,
-    log_root_information,
-    may_lack_only_terms_in_x,
-    require_constant_total,
-    spread_over,
-    with_errors,
-)
+from bayesasym._quadrature import information as numerical
 from bayesasym._quadrature.observation import derivatives, origins, pieces
 from bayesasym._symbolic import information as formulas
-from bayesasym._symbolic.expressions import (
-    derivative,
-    evaluate,
-    exact_number,
-    numeric,
-    theta,
-    x,
-)
+from bayesasym._symbolic.expressions import derivative, evaluate, exact_number, numeric, theta, x
 from bayesasym._symbolic.information import natural_units, suggested_units
 from bayesasym._symbolic.logarithms import Box, log_of
 from bayesasym._symbolic.rounding import bracket, rounding_error
@@ -82,8 +68,10 @@ def _in_natural_units(model: Model, bounds: Bounds) -> sp.Expr:
     # These need no integral, so the model may leave out its terms that are free of theta.
     family = formulas.as_exponential_family(*problem)
     found = family.information if family else formulas.of_normal_family(*problem)
-    if not (family and may_lack_only_terms_in_x(family, *problem)):
-        require_constant_total(model.log_density, model.sample_space, spread_over(bounds))
+    if not (family and numerical.may_lack_only_terms_in_x(family, *problem)):
+        numerical.require_constant_total(
+            model.log_density, model.sample_space, numerical.spread_over(bounds)
+        )
     if found is not None and _positive(found, bounds):
         root = formulas.square_root(found, bounds)
         if not _well_conditioned(root, bounds):
@@ -106,7 +94,7 @@ def _from_tables(model: Model, bounds: Bounds) -> sp.Expr:
     for ends in pairwise([lower, *_singular_points(model), upper]):
         part = max(ends[0], bounds[0]), min(ends[1], bounds[1])
         if part[0] < part[1]:
-            logarithm = log_root_information(
+            logarithm = numerical.log_root_information(
                 model.log_density, model.sample_space, ends, part, landmarks
             )
             stretches.append((logarithm, theta <= exact_number(ends[1])))
@@ -158,7 +146,7 @@ def _well_conditioned(root: sp.Expr, bounds: Bounds) -> bool:
     if not all(isinstance(call, PLAIN) for call in root.atoms(sp.Function)):
         return False
     found = bracket(log_of(root, Box(bounds)), {theta: interior_points(bounds)})
-    return bool((rounding_error(found) < SURE * (1 + np.abs(found.mean(axis=0)))).all())
+    return bool((rounding_error(found) < numerical.SURE * (1 + np.abs(found.mean(axis=0)))).all())
 
 
 def _positive(formula: sp.Expr, bounds: Bounds) -> bool:
@@ -173,7 +161,9 @@ def _require_regular(model: Model, bounds: Bounds) -> None:
         *(interior_points(ends)[10::20] for ends in (bounds, model.parameter_space))
     )
     points = points[(points > bounds[0]) & (points < bounds[1])]
-    if not np.isfinite(with_errors(model.log_density, model.sample_space, points)[0]).any():
+    if not np.isfinite(
+        numerical.with_errors(model.log_density, model.sample_space, points)[0]
+    ).any():
         information(model, points[len(points) // 2])
         raise ValueError(
             "The model's information is zero, or underflows, wherever it was tried. If its density "

@@ -6,8 +6,8 @@ from math import inf
 
 import numpy as np
 import sympy as sp
-from numpy.typing import NDArray
 
+from bayesasym._symbolic import switches
 from bayesasym._symbolic.expressions import (
     Ends,
     adopt,
@@ -20,12 +20,6 @@ from bayesasym._symbolic.expressions import (
     x,
 )
 from bayesasym._symbolic.logarithms import with_safe_logs
-from bayesasym._symbolic.switches import (
-    assumed_range,
-    check_assumption,
-    excluded_by_assumption,
-    interior_points,
-)
 from bayesasym._validation import Array, Mask, as_bounds, as_number
 
 # --------------------------------------------------------------------------------------------------
@@ -166,7 +160,9 @@ class Model:
         self.sample_space, self.statistic = sample_space, statistic
         members(sample_space, np.zeros(0))
         self._as_given = sp.Tuple(log_density, *declared)
-        self.excluded = excluded_by_assumption(log_density, self.of_columns, self.parameter_space)
+        self.excluded = switches.excluded_by_assumption(
+            log_density, self.of_columns, self.parameter_space
+        )
 
     def require_no_covariates(self, what: str) -> None:
         """Raise if the model has covariates. `what` names something that averages over samples."""
@@ -182,7 +178,7 @@ class Model:
         if name == "x":
             yield self.allows(values), f"lie in {self.sample_space}"
         # SymPy may have simplified the formula by what the reader declared of a symbol.
-        lower, upper = assumed_range(self._as_given, name)
+        lower, upper = switches.assumed_range(self._as_given, name)
         declared = f"that the model's symbol {name} was declared with"
         yield (values >= lower) & (values <= upper), f"have the sign {declared}"
         if name != "x" and any(
@@ -193,7 +189,7 @@ class Model:
                 f"hold whole numbers, as the symbol {name} was declared to",
             )
 
-    def allows(self, data: Array) -> NDArray[np.bool_]:
+    def allows(self, data: Array) -> Mask:
         """Say of each observation whether it lies in the sample space."""
         return members(self.sample_space, data)
 
@@ -253,7 +249,7 @@ def _as_covariates(given: Iterable[sp.Symbol]) -> list[sp.Symbol]:
 # Test many observations at once for membership of a SymPy set.
 
 
-def members(space: sp.Set, values: Array) -> NDArray[np.bool_]:
+def members(space: sp.Set, values: Array) -> Mask:
     """Say which values lie in a sample space, or raise if it is of a kind that we cannot test."""
     if isinstance(space, sp.Union):
         return np.any([members(part, values) for part in space.args], axis=0)
@@ -418,8 +414,10 @@ def Categorical(probabilities: Sequence[sp.Expr], parameter_space: Ends = (0, 1)
     cells = [adopt(p, "probabilities", theta) for p in probabilities]
     bounds = as_bounds(parameter_space, "parameter_space")
     for given, cell in zip(probabilities, cells, strict=True):
-        check_assumption(excluded_by_assumption(given, sp.log(cell), bounds), bounds)
-    probes = interior_points(bounds)
+        switches.check_assumption(
+            switches.excluded_by_assumption(given, sp.log(cell), bounds), bounds
+        )
+    probes = switches.interior_points(bounds)
     values = np.array([evaluate(p, theta, probes) for p in cells])
     values = values[:, np.isfinite(values).all(axis=0)]
     if (values < -ROUNDING).any() or not np.allclose(values.sum(axis=0), 1, rtol=ROUNDING):

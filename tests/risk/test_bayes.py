@@ -250,7 +250,7 @@ def test_the_mle_is_right_however_large_the_sum():
 
 
 def test_a_linear_mean_needs_no_root_finder(monkeypatch):
-    monkeypatch.delattr("bayesasym.risk.sums._roots")
+    monkeypatch.delattr("bayesasym.risk.experiment._roots")
     assert ba.marginal_mean(Poisson(), Gamma(3, 2), 10, estimates.mle) == pytest.approx(1.5)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from bayesasym._quadrature.domain import DOUBT, Domain, Integers, Tail, fit_tails
+from bayesasym._quadrature.domain import DOUBT, Domain, Tail, fit_tails
 from bayesasym._quadrature.gauss import Intervals, integrate_many
 from bayesasym._quadrature.law import ProperLaw, bisect_tail
 from bayesasym._quadrature.log_density import LogDensity
@@ -19,7 +19,7 @@ from bayesasym._quadrature.search import maximum
 from bayesasym._symbolic.expressions import adopt, evaluate, theta
 from bayesasym._symbolic.logarithms import Box, log_of, with_safe_logs
 from bayesasym._symbolic.switches import singularities, switches, zeros
-from bayesasym._validation import TINY, Array, Bounds, Values, as_floats, as_integer
+from bayesasym._validation import TINY, Array, Bounds, Integers, Values, as_floats, as_integer
 from bayesasym.errors import ApproximationError, ImproperPosteriorError
 
 # --------------------------------------------------------------------------------------------------

@@ -8,11 +8,11 @@ from itertools import pairwise
 import mpmath
 import numpy as np
 import sympy as sp
-from numpy.typing import NDArray
 from scipy import interpolate, ndimage
 from sympy.codegen.cfunctions import log1p
 
 from bayesasym._floats import LARGEST
+from bayesasym._quadrature.gauss import gauss
 from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._quadrature.precision import TRUSTED, checked, differences, spoiled
 from bayesasym._symbolic.expressions import theta
@@ -25,10 +25,9 @@ from bayesasym._symbolic.switches import (
     switches,
     zeros,
 )
-from bayesasym._validation import Array, Bounds, Mask
+from bayesasym._validation import Array, Bounds, Integers, Mask
 from bayesasym.errors import ApproximationError, ImproperPosteriorError
 
-Integers = NDArray[np.intp]
 FINEST = 1024  # an interval this many floats wide is not divided again
 ORDINARY = np.log(2000)  # the log distance from an end past which mpmath follows only a tail
 MOST_ENDS = 8  # singular points that are examined even where the density around them is negligible
@@ -64,10 +63,10 @@ class Domain:
         each = [singular_points(f, support) for f in singular if len(f.free_symbols) == 1]
         shared = np.concatenate([np.zeros(0), *each])
         corners = zeros(frozenset().union(*map(switches, formulas)), support, data)
-        self.singular = _union(shared, zeros(by_datum, support, data).points)
-        self.breaks, self.reach = _union(self.singular, corners.points), corners.reach
-        self.ends = _union(np.array(support), shared[np.argsort(np.abs(shared))[:MOST_ENDS]])
-        self.anchors = _union(self.singular, self.ends[np.isfinite(self.ends)])
+        self.singular = np.union1d(shared, zeros(by_datum, support, data).points)
+        self.breaks, self.reach = np.union1d(self.singular, corners.points), corners.reach
+        self.ends = np.union1d(np.array(support), shared[np.argsort(np.abs(shared))[:MOST_ENDS]])
+        self.anchors = np.union1d(self.singular, self.ends[np.isfinite(self.ends)])
         self.cancels = False
         self.continuous = not any(map(may_jump, formulas))
 
@@ -88,7 +87,9 @@ class Domain:
             )
             if (reached := points[_reached(function, points, heights, errors, ends)]).size:
                 first, last = reached[[0, -1]]
-                points = _union(_graded_points(ends, fine=False), np.append(guesses, [first, last]))
+                points = np.union1d(
+                    _graded_points(ends, fine=False), np.append(guesses, [first, last])
+                )
                 rows.append(points[(points >= first) & (points <= last)])
         return rows
 
@@ -109,8 +110,6 @@ class Domain:
 
     def inner(self, left: Array, right: Array) -> tuple[Array, Array]:
         """Move each end that is a break just inside, so that it gives the one-sided limit."""
-        if not self.breaks.size:
-            return left, right
         # A break's place is uncertain by a few floats, in theta or in the formula's larger terms.
         width = right - left
         left_step, right_step = (
@@ -204,10 +203,6 @@ def _reached(
         trusted[beside], untried[beside] = ~spoiled(heights[beside], errors, TRUSTED), False
 
 
-def _union(first: Array, second: Array) -> Array:
-    return np.union1d(first, second) if first.size + second.size else first
-
-
 @lru_cache(maxsize=256)
 def _graded_points(ends: Bounds, fine: bool) -> Array:
     """Return points between two ends, at distances of every size from each."""
@@ -237,7 +232,6 @@ FLAT = 1e-8  # a fall this small may be rounding, as may 1e-14 of the level, whi
 DOUBT = 1e-7  # the most that an extrapolation may leave uncertain, as a share of the whole
 LOG_LEAST = -700  # the log of nearly the least float
 STEEP = 200  # a rate of decay at which every moment that can be asked for exists
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 
 
 @dataclass(frozen=True)
@@ -316,10 +310,8 @@ class Tail:
         """Integrate a spline through the levels, from each of `firsts` to the third last step."""
         curve = interpolate.make_interp_spline(self.steps, self.levels, min(7, self.steps.size - 1))
         edges = np.maximum(self.steps[:-2], np.minimum(firsts, self.steps[-3])[:, None])
-        half = np.diff(edges)[..., None] / 2
-        nodes = edges[:, :-1, None] + half * (_NODES + 1)
-        terms = curve(nodes) + power * nodes + np.log(half * _WEIGHTS)
-        return np.logaddexp.reduce(np.logaddexp.reduce(terms, axis=2), axis=1)
+        nodes, weights = gauss(edges)
+        return np.logaddexp.reduce(curve(nodes) + power * nodes + np.log(weights), axis=1)
 
 
 def fit_tails(log_density: LogDensity, starts: Array, ends: Array, log_total: float) -> list[Tail]:

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import roots_jacobi
 
-from bayesasym._quadrature.domain import Integers
-from bayesasym._validation import Array
+from bayesasym._validation import Array, Integers
 
 DEGREE = 16  # one panel then follows a normal curve over three s.d., to rounding error
 MOST_ROUNDS = 60  # enough to close in on a pole like 1/sqrt(x)
@@ -28,7 +27,7 @@ _MIDDLE_AND_LAST = _TO_COEFFICIENTS[[DEGREE // 2 - 1, DEGREE // 2, DEGREE - 1, D
 
 
 class Unsettled(ArithmeticError):
-    """An integral would not converge near a point."""
+    """An integral or a table would not converge near a point."""
 
     def __init__(self, point: float) -> None:
         self.point = point

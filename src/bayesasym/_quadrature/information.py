@@ -13,15 +13,8 @@ import sympy as sp
 from numpy.polynomial import chebyshev
 from scipy import special
 
-from bayesasym._quadrature.observation import (
-    ACCURACY,
-    MOST_LISTED,
-    SQUARED_FIRST,
-    UNDERESTIMATE,
-    listed,
-    natural_sizes,
-    score_moments,
-)
+from bayesasym._quadrature import observation
+from bayesasym._quadrature.gauss import Unsettled
 from bayesasym._symbolic.expressions import derivative, evaluate, exact_number, numeric, theta, x
 from bayesasym._symbolic.information import ExponentialFamily
 from bayesasym._symbolic.special import Table, Term, tabulated, term_at
@@ -34,7 +27,6 @@ USABLE = 1e-6  # but a few values inside it may be as poor as `information` allo
 PREDICTED = 1e-5  # a series is fitted to more values than it is tested with, and so does better
 ORDINARY = 6  # beyond this u, exp(theta) squared may overflow
 FAR = 20  # beyond this u, theta is within 2e-9 of an end, or past 2e8
-BLOCK = 256  # values of theta at a time, to bound the memory
 _STEPS = np.concatenate([np.arange(0.5, 6, 0.5), np.arange(6, 12), np.arange(12, 38, 3)])
 _PROBES = np.concatenate([-_STEPS[::-1], [0], _STEPS])
 _REMOTE = np.array([44, 54, 68, 88, 115, 150])  # much further, the score's fourth power overflows
@@ -52,8 +44,7 @@ def log_root_information(
 
     def function(u: Array) -> Array:
         points = _unstretch(u, ends)
-        blocks = [points[i : i + BLOCK] for i in range(0, points.size, BLOCK)]
-        found = np.hstack([with_errors(log_density, sample_space, block) for block in blocks])
+        found = with_errors(log_density, sample_space, points)
         return np.array([evaluate(stretched, theta, points), *found])  # theta has been rounded
 
     limits = evaluate(stretched, theta, support)
@@ -67,15 +58,15 @@ def log_root_information(
         table = _continued(_tabulate(function, u, marks), limits, ends)
         # The model may change its ways beyond the table, so try the series wherever that can be.
         if (missed := _misses(table, function, everywhere, tolerance)).size:
-            raise Unresolved(missed[np.abs(missed).argmin()])
+            raise Unsettled(missed[np.abs(missed).argmin()])
         return table
 
     try:
         try:
             table = checked_table(probes, USABLE)
-        except Unresolved:  # a longer table may reach the place where the series holds
+        except Unsettled:  # a longer table may reach the place where the series holds
             table = checked_table(everywhere, PREDICTED)
-    except Unresolved as trouble:
+    except Unsettled as trouble:
         raise ApproximationError(
             "The model's information has no formula that could be found, and near theta = "
             f"{_unstretch(np.array(trouble.point), ends):.6g} it is zero, infinite, not smooth or "
@@ -118,13 +109,13 @@ def _probes(u: Array, ends: Bounds) -> Array:
 
 def with_errors(log_density: sp.Expr, sample_space: sp.Set, points: Array) -> Array:
     """Return half the log information, and its error, by the quadrature and two identities."""
-    means, sizes, errors = score_moments(log_density, sample_space, points)
-    total, first, second, fisher = means[[0, 1, 2, SQUARED_FIRST]]
+    means, sizes, errors = observation.score_moments(log_density, sample_space, points)
+    total, first, second, fisher = means[[0, 1, 2, observation.SQUARED_FIRST]]
     defects = [total - 1, first / np.sqrt(fisher)]
     # At a corner that moves with theta the curvature holds a delta function, but I is still sound.
     if may_jump(log_density) or not any(s.has(x) and s.has(theta) for s in switches(log_density)):
-        defects.append((fisher + second) / natural_sizes(sizes)[2])
-    error = np.abs([*defects, errors[SQUARED_FIRST] / fisher]).max(axis=0)
+        defects.append((fisher + second) / observation.natural_sizes(sizes)[2])
+    error = np.abs([*defects, errors[observation.SQUARED_FIRST] / fisher]).max(axis=0)
     return np.array([np.where(error < USABLE, np.log(fisher / total) / 2, np.nan), error])
 
 
@@ -138,7 +129,7 @@ def _tabulate(function: Callable[[Array], Array], probes: Array, marks: Array) -
         edges = np.unique([first, *inner, *marks[(first < marks) & (marks < last)], last])
         try:
             return interpolate(function, edges)
-        except Unresolved as trouble:
+        except Unsettled as trouble:
             # Rounding may spare a probe but not its neighbours. Nearer in, the model is at fault.
             lost = sure & (probes / trouble.point >= 1)
             if abs(trouble.point) < np.abs(marks).max(initial=ORDINARY) or not lost.any():
@@ -151,7 +142,7 @@ def _reach(sure: Mask, u: Array) -> Bounds:
     gaps = [-1, *np.flatnonzero(~sure), u.size]
     before, after = max(pairwise(gaps), key=lambda pair: pair[1] - pair[0])
     if after - before < 3:
-        raise Unresolved(u[u.size // 2])
+        raise Unsettled(u[u.size // 2])
     return float(u[before + 1]), float(u[after - 1])
 
 
@@ -175,7 +166,7 @@ def _continued(table: Table, limits: Array, ends: Bounds) -> Table:
 
 
 def _continuation(table: Table, side: int, ends: Bounds) -> tuple[tuple[Term, float], ...]:
-    """Return a series for what lies beyond an end of the table, or raise `Unresolved`."""
+    """Return a series for what lies beyond an end of the table, or raise `Unsettled`."""
     if (found := asymptote(table, side)).error < PREDICTED:
         return found.terms
     edge, line = table.edges[-1 if side > 0 else 0], tangent(table, side)
@@ -183,7 +174,7 @@ def _continuation(table: Table, side: int, ends: Bounds) -> tuple[tuple[Term, fl
     critical = 1 if np.isfinite(ends[side > 0]) else -1
     if side * edge > FAR and abs(dict(line)[SLOPE] - critical) > 0.25:
         return line
-    raise Unresolved(edge)
+    raise Unsettled(edge)
 
 
 # --------------------------------------------------------------------------------------------------
@@ -210,13 +201,6 @@ _EXPONENTIAL = [
 ]
 
 
-class Unresolved(ArithmeticError):
-    """The function cannot be computed, or is not smooth, near a point."""
-
-    def __init__(self, point: float) -> None:
-        self.point = point
-
-
 class Asymptote(NamedTuple):
     """A series for the function beyond an end, and its error on values that it was not given."""
 
@@ -236,7 +220,7 @@ def interpolate(function: Callable[[Array], Array], edges: Array) -> Table:
         nodes = middles + halves * _NODES
         points, values, errors = function(nodes.ravel()).reshape(3, *nodes.shape)
         if (failed := ~np.isfinite(values)).any():
-            raise Unresolved(nodes[failed][0])
+            raise Unsettled(nodes[failed][0])
         basis = chebyshev.chebvander((points - middles) / halves, DEGREE)
         series = np.linalg.solve(basis, values[..., None])[..., 0]
         last, earlier = np.abs(series[:, -3:]).max(axis=1), np.abs(series[:, -11:-8]).max(axis=1)
@@ -247,7 +231,7 @@ def interpolate(function: Callable[[Array], Array], edges: Array) -> Table:
         pending = np.vstack([cuts[:, :2], cuts[:, 1:]])
         # A panel this narrow has been halved twenty times.
         if pending.size and (len(done) + len(pending) > MOST_PANELS or halves.min() < 1e-6):
-            raise Unresolved(middles[np.argmax(last), 0])
+            raise Unsettled(middles[np.argmax(last), 0])
     lefts = sorted(done)
     return Table((*lefts, float(edges[-1])), tuple(tuple(done[left]) for left in lefts))
 
@@ -317,9 +301,12 @@ REACH, REACH_OF_COUNTS = 64, 20
 
 def require_constant_total(log_density: sp.Expr, space: sp.Set, points: Array) -> None:
     """Raise if the total is changing at one of the points. Its slope is the mean of the score."""
-    means, _, errors = score_moments(log_density, space, points)
-    total, slope, squared = means[[0, 1, SQUARED_FIRST]]
-    changing = np.abs(slope) > ACCURACY * np.sqrt(total * squared) + UNDERESTIMATE * errors[1]
+    means, _, errors = observation.score_moments(log_density, space, points)
+    total, slope, squared = means[[0, 1, observation.SQUARED_FIRST]]
+    changing = (
+        np.abs(slope)
+        > observation.ACCURACY * np.sqrt(total * squared) + observation.UNDERESTIMATE * errors[1]
+    )
     if not changing.any():
         return
     # Rounding and overflow also upset the mean, but then the total within reach does not follow it.
@@ -327,7 +314,9 @@ def require_constant_total(log_density: sp.Expr, space: sp.Set, points: Array) -
     steps = STEP * np.fmin(np.sqrt(total / squared[changing]), np.abs(points) + STEP)
     around = np.append(points - steps, points + steps)
     reach = REACH if isinstance(space, sp.Interval) else REACH_OF_COUNTS
-    before, after = score_moments(log_density, space, around, reach)[0, 0].reshape(2, -1)
+    before, after = observation.score_moments(log_density, space, around, reach)[0, 0].reshape(
+        2, -1
+    )
     confirmed = np.abs((after - before) / (2 * steps * slope) - 1) < STEP
     if confirmed.any():
         nearest = np.where(confirmed, np.abs(np.log(np.abs(points) + STEP)), inf).argmin()
@@ -360,7 +349,7 @@ def may_lack_only_terms_in_x(
     stretch = np.cumsum(~usable)
     usable &= np.isin(stretch, stretch[usable & np.isin(points, inside)])
     mean, variance = mean[usable], variance[usable]
-    slack = ACCURACY * (np.abs(mean) + np.sqrt(variance))
+    slack = observation.ACCURACY * (np.abs(mean) + np.sqrt(variance))
     possible = (mean > levels[0] - slack) & (mean < levels[-1] + slack)
     if not isinstance(space, sp.Interval):
         # The least variance puts all the mass on the two values of T that flank the mean.
@@ -377,12 +366,12 @@ def _members(space: sp.Set) -> Array | None:
         # T may turn at 0 or be infinite at an end, so values of every size are needed.
         sizes = np.append(0, np.geomspace(1e-150, 1e150, 301))
         inner = np.concatenate([-sizes, sizes, interior_points((lower, upper))])
-    elif (members := listed(space)) is not None:
+    elif (members := observation.listed(space)) is not None:
         return np.sort(members)
     elif isinstance(space, sp.Union):
         return None
     else:
         step = abs(float(getattr(space, "step", 1)))
         origin = lower if lower > -inf else upper if upper < inf else 0
-        inner = origin + step * np.arange(-MOST_LISTED, MOST_LISTED)
+        inner = origin + step * np.arange(-observation.MOST_LISTED, observation.MOST_LISTED)
     return np.union1d([lower, upper], inner.clip(lower, upper))

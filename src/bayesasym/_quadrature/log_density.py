@@ -47,8 +47,6 @@ def tally(table: Array, counts: Array) -> tuple[Array, Array]:
     order = np.argsort(np.exp(-np.arange(len(table)) / len(table)) @ table)
     table = table.take(order, axis=1)
     starts = np.flatnonzero(np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)))
-    if starts.size == counts.size:
-        return table, counts[order]
     return table.take(starts, axis=1), np.add.reduceat(counts[order], starts)
 
 

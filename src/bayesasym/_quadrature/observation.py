@@ -10,13 +10,12 @@ from numpy.polynomial import chebyshev
 from scipy import special
 from sympy.core.relational import Relational
 
-from bayesasym._quadrature.domain import Integers
 from bayesasym._quadrature.gauss import Intervals, integrate_many
 from bayesasym._symbolic.expressions import derivative, evaluate, exact_number, numeric, theta, x
 from bayesasym._symbolic.logarithms import log_of, with_safe_logs
 from bayesasym._symbolic.rounding import bracket, rounding_error
 from bayesasym._symbolic.switches import singularities, zeros
-from bayesasym._validation import TINY, Array
+from bayesasym._validation import TINY, Array, Integers
 
 # --------------------------------------------------------------------------------------------------
 # The sample space as rays, x = origin ± exp(y), from each point where the density is special.
@@ -170,6 +169,7 @@ SQUARED_FIRST, SQUARED_SECOND = 4, 6  # rows of POWERS
 TOLERANCE = 1e-11  # for each panel, so that the whole has ten digits
 ACCURACY = 1e-6  # moments that are less sure than this are of no use
 UNDERESTIMATE = 1e3  # the factor by which a quadrature may understate its own error
+BLOCK = 256  # values of theta at a time, each with hundreds of nodes in x, to bound the memory
 MOST_PANELS = 40  # the first panels fit the peaks, so a ray that needs more is following noise
 MOST_CUTS = 1000  # a peak takes about a hundred, but rounding error makes peaks without end
 RADIUS = 0.2  # about a 0/0; the parameter of a shape has no units, and its law changes slowly
@@ -189,7 +189,8 @@ def score_moments(
     Each of the three has a row for each product, and a column for each theta. A ray is followed
     as far as |y| = `reach`.
     """
-    found = _integrate(log_density, sample_space, points, reach)
+    blocks = np.array_split(points, points.size // BLOCK + 1)
+    found = np.dstack([_integrate(log_density, sample_space, some, reach) for some in blocks])
     singular = frozenset(f for f in singularities(derivatives(log_density)[0]) if not f.has(x))
     # Near a 0/0 the derivatives are lost in rounding, though their moments are smooth.
     for centre in zeros(singular, (-np.inf, np.inf)).points[:MOST_LIMITS].tolist():

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from bayesasym._quadrature.domain import DOUBT, Domain, Integers, among, divisible, fit_tails
+from bayesasym._quadrature.domain import DOUBT, Domain, among, divisible, fit_tails
 from bayesasym._quadrature.precision import MOST_TERMS, TRUSTED, checked, spoiled
 from bayesasym._quadrature.search import MILD, SHARP, Cells, first_cells, refine
-from bayesasym._validation import EPS, Array, Mask
+from bayesasym._validation import EPS, Array, Integers, Mask
 from bayesasym.errors import ApproximationError
 
 # --------------------------------------------------------------------------------------------------

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import sympy as sp
-from numpy.typing import NDArray
 from scipy import special
 from sympy.codegen.cfunctions import expm1, log1p
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
-from bayesasym._symbolic.expressions import numeric, theta
+from bayesasym._symbolic.expressions import Rule, fold, numeric, theta
 from bayesasym._symbolic.special import (
     Tabulated,
     log_abs_difference,
@@ -23,7 +22,7 @@ from bayesasym._symbolic.special import (
     tabulated,
     written_out,
 )
-from bayesasym._validation import Array
+from bayesasym._validation import Array, Mask
 
 # --------------------------------------------------------------------------------------------------
 # Interval arithmetic: from bounds on the arguments to bounds on the result.
@@ -72,9 +71,8 @@ class Interval:
 
     def absolute(self) -> "Interval":
         """Return bounds on the absolute value."""
-        below = -self.lower
         least = np.maximum(np.maximum(self.lower, -self.upper), 0.0)
-        return Interval(least, np.maximum(below, self.upper))
+        return Interval(least, np.maximum(-self.lower, self.upper))
 
     def squared(self) -> "Interval":
         """Return bounds on the square, which unlike ``self * self`` are never negative."""
@@ -103,9 +101,7 @@ class Enclosure(NamedTuple):
 
     def plus(self, other: "Enclosure") -> "Enclosure":
         """Enclose the sum of two functions."""
-        return Enclosure(
-            self.value + other.value, self.slope + other.slope, self.curvature + other.curvature
-        )
+        return Enclosure(*map(Interval.__add__, self, other))
 
     def times(self, other: "Enclosure") -> "Enclosure":
         """Enclose the product of two functions, by the product rule."""
@@ -131,6 +127,7 @@ def constant(value: float) -> Enclosure:
 
 Triple = tuple[Bound, Bound, Bound]  # a function and its first two derivatives
 Derivatives = Callable[[Bound], Triple]
+Bounder = Callable[..., Enclosure]  # from enclosed arguments
 # A lower bound that overflows is kept finite, so that 0 times it is 0. A slope is also squared.
 MOST, LARGE = 1e300, 1e150
 
@@ -148,13 +145,6 @@ def smooth_function(derivatives: Callable[[Bound], tuple[Bound, ...]], u: Enclos
     """Estimate bounds on g(u), for a g with no narrow features, from nine values of u."""
     points = np.linspace(u.value.lower, u.value.upper, 9)
     return u.chain(*(Interval(np.min(g, axis=0), np.max(g, axis=0)) for g in derivatives(points)))
-
-
-def trigamma(u: Enclosure) -> Enclosure:
-    """Enclose the second derivative of log gamma, at a positive argument."""
-    return _piecewise_monotone(
-        lambda z: (special.zeta(2, z), -2 * special.zeta(3, z), 6 * special.zeta(4, z)), [], u
-    )
 
 
 def _non_negative(u: Interval) -> Interval:
@@ -225,6 +215,12 @@ def _sine(phase: float, u: Enclosure) -> Enclosure:
     return u.chain(value, shifted(phase + np.pi / 2), -value)
 
 
+def _mixed(value: Interval, a: Enclosure, b: Enclosure, p: Interval, q: Interval) -> Enclosure:
+    """Give `value` the derivatives of a log sum, in which a and b have the shares p and q."""
+    variance = p * q * (a.slope - b.slope).squared()
+    return Enclosure(value, p * a.slope + q * b.slope, p * a.curvature + q * b.curvature + variance)
+
+
 def _log_sum(a: Enclosure, b: Enclosure) -> Enclosure:
     """Enclose log(e^a + e^b), whose derivatives are the mean and variance of a two-point law."""
     gap = a.value - b.value
@@ -232,9 +228,7 @@ def _log_sum(a: Enclosure, b: Enclosure) -> Enclosure:
     other = Interval(special.expit(-gap.upper), special.expit(-gap.lower))
     lower = log_sum._imp_(np.asarray(a.value.lower), np.asarray(b.value.lower))
     value = Interval(lower, log_sum._imp_(np.asarray(a.value.upper), np.asarray(b.value.upper)))
-    variance = share * other * (a.slope - b.slope).squared()
-    mean_curvature = share * a.curvature + other * b.curvature
-    return Enclosure(value, share * a.slope + other * b.slope, mean_curvature + variance)
+    return _mixed(value, a, b, share, other)
 
 
 def _log_abs_difference(a: Enclosure, b: Enclosure) -> Enclosure:
@@ -251,13 +245,15 @@ def _log_abs_difference(a: Enclosure, b: Enclosure) -> Enclosure:
         for first, second in [(a.value.lower, b.value.upper), (a.value.upper, b.value.lower)]
     )
     value = Interval(np.where(crosses, -np.inf, corners.lower), corners.upper)
-    variance = share * other * (a.slope - b.slope).squared()
-    mean_curvature = share * a.curvature + other * b.curvature
-    return Enclosure(value, share * a.slope + other * b.slope, mean_curvature + variance)
+    return _mixed(value, a, b, share, other)
 
 
 def _loggamma(z: Bound) -> Triple:
     return special.gammaln(z), special.psi(z), special.zeta(2, z)
+
+
+def _trigamma(z: Bound) -> Triple:
+    return special.zeta(2, z), -2 * special.zeta(3, z), 6 * special.zeta(4, z)
 
 
 def _log_normal_cdf(z: Bound) -> Triple:
@@ -294,12 +290,12 @@ def _asinh(z: Bound) -> Triple:
     return np.arcsinh(z), slope, -z * slope**3
 
 
-def _symmetric(derivatives: Derivatives, turn: float) -> Callable[[Enclosure], Enclosure]:
+def _symmetric(derivatives: Derivatives, turn: float) -> Bounder:
     """Build the rule for a function whose slope turns at 0, and its curvature at +-`turn`."""
     return partial(_piecewise_monotone, derivatives, (-turn, 0.0, turn))
 
 
-RULES: dict[type, Callable[..., Enclosure]] = {
+RULES: dict[type, Bounder] = {
     sp.exp: _exp,
     expm1: _expm1,
     sp.log: _log,
@@ -329,9 +325,8 @@ RULES: dict[type, Callable[..., Enclosure]] = {
 #
 # The bounds on the derivatives hold between the formula's switch points, and not across them.
 
-# A rule takes the bounds on some sub-formulas. For a condition, bounds are (surely, possibly).
-Rule = tuple[Callable[..., Any], tuple[sp.Basic, ...]]
-Truth = NDArray[np.bool_] | np.bool_ | bool
+# For a condition, bounds are (surely, possibly).
+Truth = Mask | np.bool_ | bool
 SAMPLES = 5  # the fewest points that show whether a function's curvature is steady
 
 
@@ -339,16 +334,7 @@ def enclose(formula: sp.Expr, box: Mapping[sp.Symbol, Interval]) -> Enclosure:
     """Bound a formula and its derivatives in theta, with each symbol anywhere in its interval."""
     known = {s: Enclosure(bounds, ONE if s is theta else ZERO) for s, bounds in box.items()}
 
-    def visit(part: sp.Basic) -> Any:
-        if (found := known.get(part)) is None:
-            combine, arguments = _rule(part)
-            found = known[part] = combine(*map(visit, arguments))
-        return found
-
-    try:
-        return visit(formula)
-    finally:
-        known.clear()  # `visit` refers to itself, so the arrays would wait for the collector
+    return fold(formula, _rule, known)
 
 
 @lru_cache(maxsize=4096)
@@ -374,16 +360,14 @@ def _rule(formula: sp.Basic) -> Rule:
         forms = [tabulated(formula.table, formula.order + k)._imp_ for k in range(3)]
         return partial(smooth_function, lambda u: tuple(f(u) for f in forms)), formula.args
     symbols = tuple(formula.free_symbols)
-    if isinstance(formula, sp.polygamma) and formula.args[0] == 1:
-        return partial(_if_positive, trigamma, formula, symbols), (formula.args[1], *symbols)
-    if isinstance(formula, sp.loggamma):
-        return partial(_if_positive, RULES[sp.loggamma], formula, symbols), (
-            *formula.args,
-            *symbols,
-        )
+    sampled = partial(_sampled, formula, symbols)
+    is_trigamma = isinstance(formula, sp.polygamma) and formula.args[0] == 1
+    if is_trigamma or isinstance(formula, sp.loggamma):
+        rule = partial(_piecewise_monotone, _trigamma, []) if is_trigamma else RULES[sp.loggamma]
+        return partial(_if_positive, rule, sampled), (formula.args[-1], *symbols)
     if formula.func in RULES and special_call(formula) is None:
         return RULES[formula.func], formula.args
-    return partial(_sampled, formula, symbols), symbols
+    return sampled, symbols
 
 
 def _as_float(number: sp.Expr) -> float:
@@ -416,16 +400,11 @@ def _compare(relation: str, gap: Enclosure) -> tuple[Truth, Truth]:
 
 def _union(pieces: list[Enclosure], possible: Sequence[Truth]) -> Enclosure:
     """Enclose a function that may be any of the pieces marked as possible."""
-    return Enclosure(
-        *(
-            hull(
-                np.where(mask, end, np.nan)
-                for bounds, mask in zip(order, possible, strict=True)
-                for end in (bounds.lower, bounds.upper)
-            )
-            for order in zip(*pieces, strict=True)
-        )
-    )
+    found = []
+    for order in zip(*pieces, strict=True):
+        pairs = zip(order, possible, strict=True)
+        found.append(hull(np.where(m, end, np.nan) for b, m in pairs for end in (b.lower, b.upper)))
+    return Enclosure(*found)
 
 
 def _piecewise(*parts: Any) -> Enclosure:
@@ -443,17 +422,9 @@ def _extreme(choose: np.ufunc, *parts: Enclosure) -> Enclosure:
     return _union(list(parts), possible)._replace(value=Interval(lower, upper))
 
 
-def _if_positive(
-    rule: Callable[[Enclosure], Enclosure],
-    formula: sp.Expr,
-    symbols: tuple[sp.Symbol, ...],
-    z: Enclosure,
-    *box: Enclosure,
-) -> Enclosure:
+def _if_positive(rule: Bounder, sampled: Bounder, z: Enclosure, *box: Enclosure) -> Enclosure:
     positive = np.asarray(z.value.lower) >= 0
-    if positive.all():
-        return rule(z)
-    return _union([rule(z), _sampled(formula, symbols, *box)], [positive, ~positive])
+    return rule(z) if positive.all() else _union([rule(z), sampled(*box)], [positive, ~positive])
 
 
 def _sampled(formula: sp.Expr, symbols: tuple[sp.Symbol, ...], *box: Enclosure) -> Enclosure:

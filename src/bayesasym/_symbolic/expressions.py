@@ -19,6 +19,7 @@ x = sp.Symbol("x", real=True)
 n = sp.Symbol("n", positive=True)
 _argument = sp.Symbol("argument", real=True)
 Ends: TypeAlias = Sequence[float] | sp.Interval  # a range as a reader may give it
+Rule = tuple[Callable[..., Any], tuple[sp.Basic, ...]]  # a function, and the parts that it takes
 BLOCK = 2**13  # entries of a theta-by-data table; larger ones cost page faults and BLAS's threads
 STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)  # constant between their jumps
 
@@ -99,7 +100,7 @@ def _is_set(condition: sp.Basic) -> sp.Basic:
 def fold_constants(formula: sp.Expr) -> sp.Expr:
     """Undo SymPy's writing of ``exp(theta - 900.0)`` as ``1e-391 * exp(theta)``, which is NaN."""
 
-    def fold(product: sp.Expr) -> sp.Expr:
+    def folded(product: sp.Expr) -> sp.Expr:
         number, rest = product.as_coeff_Mul()
         powers, others = sp.sift(sp.Mul.make_args(rest), lambda f: f.func is sp.exp, binary=True)
         if not (powers and number.is_Float) or 1e-16 < abs(number) < 1e16:
@@ -107,7 +108,7 @@ def fold_constants(formula: sp.Expr) -> sp.Expr:
         shift = sp.Rational(sp.log(sp.Float(abs(number), 20)))  # SymPy leaves a fraction inside
         return sp.Mul(sp.sign(number), *others, sp.exp(sum(p.exp for p in powers) + shift))
 
-    return formula.replace(lambda part: part.is_Mul, fold)
+    return formula.replace(lambda part: part.is_Mul, folded)
 
 
 def exact_number(value: float) -> sp.Expr:
@@ -158,3 +159,11 @@ def partial_derivative(call: sp.Function, position: int) -> sp.Expr:
 def _known(found: sp.Expr) -> sp.Expr:
     """Return a derivative, or NaN if SymPy has no formula for it that can be evaluated."""
     return sp.nan if found.has(sp.Derivative, sp.meijerg) else found
+
+
+def fold(formula: sp.Basic, rule: Callable[[sp.Basic], Rule], known: dict[sp.Basic, Any]) -> Any:
+    """Work out a formula from its leaves, which are `known`. Each part is done only once."""
+    if formula not in known:
+        combine, parts = rule(formula)
+        known[formula] = combine(*(fold(part, rule, known) for part in parts))
+    return known[formula]

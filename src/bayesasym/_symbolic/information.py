@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from bayesasym._symbolic.enclosures import Interval, enclose
 from bayesasym._symbolic.expressions import derivative, evaluate, exact_number, n, numeric, theta, x
-from bayesasym._symbolic.logarithms import Box, with_safe_logs
+from bayesasym._symbolic.logarithms import Box, sign_in, with_safe_logs
 from bayesasym._symbolic.rounding import bracket, rounding_error
 from bayesasym._symbolic.special import log_abs_difference, log_bessel_i, log_sum
 from bayesasym._symbolic.switches import interior_points, switches
@@ -115,8 +114,8 @@ def square_root(information: sp.Expr, bounds: Bounds) -> sp.Expr:
             continue
         base, power = factor.as_base_exp()
         if power.is_even:
-            value = enclose(base, {theta: Interval(*np.array(bounds)[:, None])}).value
-            base = base if value.lower >= 0 else -base if value.upper <= 0 else sp.Abs(base)
+            sign = sign_in(base, Box(bounds))
+            base = sign * base if sign.is_number else sp.Abs(base)
         elif np.nansum(np.sign(evaluate(base, theta, interior_points(bounds)))) < 0:
             base = -base  # the information is positive, so an odd power keeps to one sign
         root *= _without_underflow(base) ** (power / 2)

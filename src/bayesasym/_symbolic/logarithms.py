@@ -14,16 +14,9 @@ import numpy as np
 import sympy as sp
 from sympy.codegen.cfunctions import log1p
 
+from bayesasym._symbolic import special
 from bayesasym._symbolic.enclosures import Interval, enclose
 from bayesasym._symbolic.expressions import columns, fold_constants, theta
-from bayesasym._symbolic.special import (
-    log_abs_difference,
-    log_bessel_i,
-    log_gamma_tail,
-    log_normal_cdf,
-    log_normal_mass,
-    log_sum,
-)
 from bayesasym._validation import Bounds
 
 # The arguments of the gamma functions above and below the line.
@@ -120,11 +113,11 @@ def _signed_log(formula: sp.Expr, box: Box) -> _Signed:
         above, below = _GAMMAS[formula.func](*arguments)
         return _Signed(sum(map(_log_gamma, above)) - sum(map(_log_gamma, below)))
     if formula.func in _GAMMA_TAILS and sign_in(arguments[0], box) == 1:
-        tail = log_gamma_tail(*arguments, _GAMMA_TAILS[formula.func])
+        tail = special.log_gamma_tail(*arguments, _GAMMA_TAILS[formula.func])
         return _Signed(_log_gamma(arguments[0]) + tail)
     if isinstance(formula, sp.besseli):
         order, z = arguments
-        return _Signed(log_bessel_i(order, z), sp.sign(z) if order.is_odd else sp.S.One)
+        return _Signed(special.log_bessel_i(order, z), sp.sign(z) if order.is_odd else sp.S.One)
     return _of_normal_mass(formula, box) or _of_moderate(formula, box)
 
 
@@ -192,7 +185,7 @@ def _cancel_exponents(total: sp.Expr) -> sp.Expr:
     """Turn ``a - log_sum(a, b)``, whose terms cancel when a is large, into one term."""
     for term in sp.Add.make_args(total):
         weight, function = term.as_coeff_Mul()
-        if isinstance(function, log_sum | log_abs_difference):
+        if isinstance(function, special.log_sum | special.log_abs_difference):
             for a, b in (function.args, function.args[::-1]):
                 shifted = total - term + weight * a + weight * function.func(0, b - a)
                 if len(sp.Add.make_args(shifted)) < len(sp.Add.make_args(total)):
@@ -219,9 +212,9 @@ def _of_sum(total: sp.Expr, box: Box) -> _Signed:
         return _of_weighted_sum(total, box)
     added, taken = ([t.log_size for t in terms if t.sign == sign] for sign in (1, -1))
     if not (added and taken):
-        return _Signed(reduce(log_sum, added or taken), terms[0].sign)
-    plus, minus = reduce(log_sum, added), reduce(log_sum, taken)
-    return _Signed(log_abs_difference(plus, minus), sign_in(plus - minus, box))
+        return _Signed(reduce(special.log_sum, added or taken), terms[0].sign)
+    plus, minus = reduce(special.log_sum, added), reduce(special.log_sum, taken)
+    return _Signed(special.log_abs_difference(plus, minus), sign_in(plus - minus, box))
 
 
 def _of_weighted_sum(total: sp.Expr, box: Box) -> _Signed:
@@ -230,9 +223,9 @@ def _of_weighted_sum(total: sp.Expr, box: Box) -> _Signed:
     large = [_signed_log(sp.Mul(*factors), box) for factors, _ in parts]
     sizes, mean = [part.log_size for part in large], sp.S.Zero
     for (_, weights), (size, sign) in zip(parts, large, strict=True):
-        share = sp.exp(-reduce(log_sum, [other - size for other in sizes]))
+        share = sp.exp(-reduce(special.log_sum, [other - size for other in sizes]))
         mean += with_safe_logs(sp.Mul(*weights), box) * sign * share
-    return _Signed(reduce(log_sum, sizes) + _log_abs(mean), sp.sign(mean))
+    return _Signed(reduce(special.log_sum, sizes) + _log_abs(mean), sp.sign(mean))
 
 
 def _of_normal_mass(formula: sp.Expr, box: Box) -> _Signed | None:
@@ -247,10 +240,12 @@ def _of_normal_mass(formula: sp.Expr, box: Box) -> _Signed | None:
     ]
     if len(terms) == 1 and not abs(constant) - size:
         sign = sp.sign(constant)
-        return _Signed(sp.log(2 * size) + log_normal_cdf(sign * ends[0]), sign)
+        return _Signed(sp.log(2 * size) + special.log_normal_cdf(sign * ends[0]), sign)
     if len(terms) == 2 and constant == 0 and not abs(terms[1][0]) - size:
         width = sp.expand_mul(ends[0] + ends[1])
-        return _Signed(sp.log(2 * size) + log_normal_mass(-ends[1], ends[0]), sign_in(width, box))
+        return _Signed(
+            sp.log(2 * size) + special.log_normal_mass(-ends[1], ends[0]), sign_in(width, box)
+        )
     return None
 
 

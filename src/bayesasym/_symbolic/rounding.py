@@ -16,7 +16,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from bayesasym._symbolic.expressions import STEPS, numeric, theta
+from bayesasym._symbolic.expressions import STEPS, Rule, fold, numeric, theta
 from bayesasym._symbolic.special import log_abs_difference, log_normal_mass, with_plain_arguments
 from bayesasym._validation import EPS, Array
 
@@ -29,16 +29,11 @@ def bracket(formula: sp.Expr, values: Mapping[sp.Symbol, ArrayLike]) -> Array:
     shape = np.broadcast_shapes(*map(np.shape, values.values()))
     known = {s: np.array(v, float, ndmin=len(shape) + 1, copy=None) for s, v in values.items()}
 
-    def visit(part: sp.Basic) -> Array:
-        if part not in known:
-            combine, arguments = _rule(part)
-            known[part] = np.array(combine(*map(visit, arguments)), ndmin=len(shape) + 1, copy=None)
-        return known[part]
+    def rule(part: sp.Basic) -> Rule:
+        combine, parts = _rule(part)
+        return lambda *bounds: np.array(combine(*bounds), ndmin=len(shape) + 1, copy=None), parts
 
-    try:
-        return np.broadcast_to(visit(formula), (2, *shape))
-    finally:
-        known.clear()  # `visit` refers to itself, so the arrays would wait for the collector
+    return np.broadcast_to(fold(formula, rule, known), (2, *shape))
 
 
 @np.errstate(all="ignore")
@@ -49,7 +44,7 @@ def rounding_error(bounds: Array) -> Array:
 
 
 @lru_cache(maxsize=4096)
-def _rule(formula: sp.Basic) -> tuple[Callable[..., Any], tuple[sp.Basic, ...]]:
+def _rule(formula: sp.Basic) -> Rule:
     """Return a function of the bounds on some parts of a formula, and those parts."""
     is_step = isinstance(formula, STEPS)
     # A condition, a constant and a step function of the data count as exact.

@@ -24,14 +24,16 @@ from bayesasym._validation import TINY, Array
 # ``_imp_`` is the name under which `sympy.lambdify` looks for a function's numerical form.
 
 
-class log_normal_cdf(sp.Function):
-    """The logarithm of the standard normal distribution function."""
+class _Real(sp.Function):
+    """A function of ours, which SymPy may take to be real."""
 
     is_real = True
 
-    @staticmethod
-    def _imp_(z: Array) -> Array:
-        return special.log_ndtr(z)
+
+class log_normal_cdf(_Real):
+    """The logarithm of the standard normal distribution function."""
+
+    _imp_ = staticmethod(special.log_ndtr)
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return normal_hazard(-self.args[0])
@@ -40,10 +42,8 @@ class log_normal_cdf(sp.Function):
         return sp.log(sp.erfc(-self.args[0] / sp.sqrt(2)) / 2)
 
 
-class normal_hazard(sp.Function):
+class normal_hazard(_Real):
     """The standard normal density over the probability above the point."""
-
-    is_real = True
 
     @staticmethod
     def _imp_(z: Array) -> Array:
@@ -57,10 +57,8 @@ class normal_hazard(sp.Function):
         return sp.sqrt(2 / sp.pi) * sp.exp(-(z**2) / 2) / sp.erfc(z / sp.sqrt(2))
 
 
-class log_normal_mass(sp.Function):
+class log_normal_mass(_Real):
     """The logarithm of the standard normal probability between two points, in either order."""
-
-    is_real = True
 
     @staticmethod
     def _imp_(first: Array, second: Array) -> Array:
@@ -77,10 +75,8 @@ class log_normal_mass(sp.Function):
         return log_abs_difference(*map(log_normal_cdf, ends))
 
 
-class log_abs_difference(sp.Function):
+class log_abs_difference(_Real):
     """The logarithm of ``abs(exp(a) - exp(b))``."""
-
-    is_real = True
 
     @staticmethod
     def _imp_(a: Array, b: Array) -> Array:
@@ -98,10 +94,8 @@ class log_abs_difference(sp.Function):
         return sp.Max(a, b) + sp.log(-expm1(-abs(a - b)))
 
 
-class log_sum(sp.Function):
+class log_sum(_Real):
     """The logarithm of ``exp(a) + exp(b)``."""
-
-    is_real = True
 
     @staticmethod
     def _imp_(a: Array, b: Array) -> Array:
@@ -117,14 +111,10 @@ class log_sum(sp.Function):
         return sp.Max(a, b) + log1p(sp.exp(-abs(a - b)))
 
 
-class logistic_cdf(sp.Function):
+class logistic_cdf(_Real):
     """The function 1 / (1 + exp(-u)), with a derivative that is accurate in both tails."""
 
-    is_real = True
-
-    @staticmethod
-    def _imp_(u: Array) -> Array:
-        return special.expit(u)
+    _imp_ = staticmethod(special.expit)
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return self * logistic_cdf(-self.args[0])
@@ -133,10 +123,8 @@ class logistic_cdf(sp.Function):
         return 1 / (1 + sp.exp(-self.args[0]))
 
 
-class log_bessel_i(sp.Function):
+class log_bessel_i(_Real):
     """The logarithm of the size of the modified Bessel function I, of an order and an argument."""
-
-    is_real = True
 
     @staticmethod
     def _imp_(order: Array, z: Array) -> Array:
@@ -155,10 +143,8 @@ class log_bessel_i(sp.Function):
         return sp.log(sp.Abs(sp.besseli(*self.args), evaluate=False))
 
 
-class log_gamma_tail(sp.Function):
+class log_gamma_tail(_Real):
     """The log probability that a Gamma(shape) variable is below z, or above it if `side` is 1."""
-
-    is_real = True
 
     @staticmethod
     def _imp_(shape: Array, z: Array, side: int) -> Array:
@@ -213,10 +199,9 @@ class Table(NamedTuple):
     above: tuple[tuple[Term, float], ...] = ()
 
 
-class Tabulated(sp.Function):
+class Tabulated(_Real):
     """The base of the class that `tabulated` makes for each table and each order of derivative."""
 
-    is_real = True
     table: Table
     order: int
 

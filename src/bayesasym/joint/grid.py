@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import interpolate
+from scipy.interpolate import BSpline, make_interp_spline
 
 from bayesasym._quadrature.law import ProperLaw
 from bayesasym._validation import Array, Values, as_floats, as_level
@@ -36,10 +36,11 @@ class Marginal(ProperLaw):
         self._masses = mesh.weights.sum(axis=1)
         self._offsets = self._scale * np.sinh(mesh.axis)
         densities = self._masses / mesh.spacing
-        self._density = _spline(mesh.axis, densities)
+        # Quintic, so that the error is of the sixth order in the spacing.
+        self._density = make_interp_spline(mesh.axis, densities, k=5)
         self._below = self._density.antiderivative()
         # The upper tail is integrated from its own end, where a small probability keeps its digits.
-        self._above = _spline(mesh.axis, densities[::-1]).antiderivative()
+        self._above = make_interp_spline(mesh.axis, densities[::-1], k=5).antiderivative()
 
     def pdf(self, t: ArrayLike) -> Values:
         """Return the density at `t`."""
@@ -70,14 +71,9 @@ class Marginal(ProperLaw):
     def _coordinate(self, t: ArrayLike) -> Array:
         return np.arcsinh((as_floats(t, "t") - self._centre) / self._scale)
 
-    def _share(self, integral: interpolate.BSpline, u: Array) -> Values:
+    def _share(self, integral: BSpline, u: Array) -> Values:
         mass = integral(np.clip(u, -self._reach, self._reach))
         return np.clip(mass / integral(self._reach), 0, 1)[()]
-
-
-def _spline(axis: Array, densities: Array) -> interpolate.BSpline:
-    # Quintic, so that the error is of the sixth order in the spacing.
-    return interpolate.make_interp_spline(axis, densities, k=5)
 
 
 # --------------------------------------------------------------------------------------------------

@@ -6,9 +6,8 @@ The thresholds here choose only the wording and the class of an error, never a n
 from typing import NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayesasym._validation import EPS, TINY, Array
+from bayesasym._validation import EPS, TINY, Array, Mask
 from bayesasym.errors import ApproximationError, BoundaryError, NotIdentifiedError
 from bayesasym.normal.differences import (
     FARTHEST,
@@ -80,7 +79,7 @@ def cut_short_by_edge(stencil: Stencil) -> bool:
     return bool((bounded & ~_reached_target(stencil)).any())
 
 
-def _reached_target(stencil: Stencil) -> NDArray[np.bool_]:
+def _reached_target(stencil: Stencil) -> Mask:
     """Say for each step whether `scaled_stencil` found its curvature, to the usual slack of 4."""
     return np.abs(stencil.curvatures) >= target_curvature(stencil.value) / 4
 

@@ -7,9 +7,8 @@ along them is near a multiple of the identity, however the parameters are scaled
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayesasym._validation import EPS, TINY, Array
+from bayesasym._validation import EPS, TINY, Array, Integers
 from bayesasym.normal.differences import (
     FARTHEST,
     Stencil,
@@ -82,7 +81,7 @@ def newton(
     return Search(scaled_stencil(log_density, point, value, steps, target), finished=False)
 
 
-def _lost_to_rounding(steps: Array) -> NDArray[np.intp]:
+def _lost_to_rounding(steps: Array) -> Integers:
     """List the steps so long beside the others that their own rounding is all they measure."""
     scaled = steps / (np.abs(steps).max(axis=1, keepdims=True) + TINY)
     if steps.shape[0] != steps.shape[1] or not np.linalg.slogdet(scaled)[0]:

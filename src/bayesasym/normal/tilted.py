@@ -17,7 +17,7 @@ from scipy import special
 from bayesasym._validation import EPS, Array, as_floats
 from bayesasym.errors import ApproximationError, ImproperPosteriorError
 from bayesasym.normal.conditional import exact_peak
-from bayesasym.normal.differences import central_differences, derivatives, extrapolate, oblique
+from bayesasym.normal.differences import central_differences, derivatives, extrapolate
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.fitted_density import FittedDensity
 from bayesasym.normal.log_density import LogDensity, describe
@@ -38,19 +38,13 @@ class LogFactor(LogDensity):
     """log g in a fit's standard units, less its value at the mode so that units add no rounding."""
 
     def __init__(self, fit: Fit, g: Callable[..., ArrayLike]) -> None:
-        self._fit, self._g, self.at_mode = fit, g, _at_mode(fit, g)
+        self._fit, self._g, self.at_mode = fit, LogDensity(lambda t: g(*t)), _at_mode(fit, g)
         self.of_parameters = LogDensity(lambda t: np.log(np.divide(g(*t), self.at_mode)))
         super().__init__(lambda z: self.of_parameters.at_scratch(fit.mode + fit.root @ z))
-        self._takes_arrays = self._agrees_on_arrays()
 
     def at_rows(self, points: Array) -> Array:
-        """Evaluate at each row, in one call if g takes arrays."""
-        if not self._takes_arrays:
-            return super().at_rows(points)
-        try:
-            values = self._on_arrays(points)
-        except (ValueError, ArithmeticError):  # some point is outside the domain of g
-            return super().at_rows(points)
+        """Evaluate at each row. Only g itself is called a row at a time."""
+        values = np.log(self._g.at_rows(self._fit.mode + points @ self._fit.root.T) / self.at_mode)
         return np.where(np.isfinite(values), values, -np.inf)
 
     def require_positive(self) -> None:
@@ -70,20 +64,6 @@ class LogFactor(LogDensity):
         if (mass := min(weights.sum() / DRAWS, 1)) > NEGLIGIBLE:
             where = describe(fit.mode + fit.root @ z[weights.argmax()])
             raise _not_positive(f"it fails at {where}, and with probability about {mass:.1g}")
-
-    def _on_arrays(self, z: Array) -> Array:
-        columns = self._fit.mode[:, None] + self._fit.root @ z.T
-        return np.log(np.asarray(self._g(*columns), float) / self.at_mode)
-
-    def _agrees_on_arrays(self) -> bool:
-        """Say whether g works entry by entry: it may branch on an argument, or sum over them."""
-        z = np.linspace(-0.1, 0.1, 3)[:, None] * oblique(self._fit.mode.size)
-        try:
-            together = self._on_arrays(z)
-        except (TypeError, ValueError, ArithmeticError):
-            return False
-        apart = super().at_rows(z)
-        return together.shape == apart.shape and bool(np.abs(together - apart).max() < 1e-12)
 
 
 def _at_mode(fit: Fit, g: Callable[..., ArrayLike]) -> float:

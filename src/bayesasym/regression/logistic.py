@@ -478,8 +478,10 @@ def qr_newton(posterior: LogisticPosterior, design: Design) -> tuple[Array, Arra
         size = max(float(np.linalg.norm(step_in_sd)), largest_change)
         if size < TOLERANCE or previous / 2 < size < LOOSEST_TOLERANCE:
             # A small step proves that a mode exists only if the uncertain rows identify it.
-            proved = not (flat and certain.any()) or separation.has_full_rank(design, ~certain)
-            if proved and _is_resolved(design, R, beta, root):
+            rest = design.X[~certain]
+            if flat and certain.any() and separation.collinear_columns(design, rest).any():
+                break
+            if _is_resolved(design, R, beta, root):
                 return beta + step, root
             break
         if largest_change > 0.1:  # below this V changes by at most 10%, and the full step is safe

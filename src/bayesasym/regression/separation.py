@@ -1,7 +1,5 @@
 """The two reasons why a flat prior can leave a logistic regression with no mode."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import optimize
 
@@ -17,33 +15,26 @@ LEAST_SHARE = 1e-7  # of the largest term in a combination; a smaller term is ta
 
 
 def check_rank(design: Design) -> None:
-    """Raise if some combination of the columns is zero, to within the rounding of X itself."""
-    # Rescaling a row changes no rank, and stops one huge row from hiding all the others.
-    X, sizes = design.X, row_sizes(design.X)
-    R = triangular_factor(X[:0], X, 1 / sizes)
-    # A column's rounding is in proportion to its length before it was centred.
-    lengths = np.linalg.norm(R, axis=0) + np.abs(design.offsets) * np.linalg.norm(1 / sizes)
-    lengths[lengths == 0] = 1
-    _, singular_values, vectors = np.linalg.svd(R / lengths)
-    if singular_values[-1] <= ROUNDING:
-        combination = design.restore @ (vectors[-1] / lengths)
-        terms = np.abs(combination / design.restore.diagonal()) * lengths
+    """Raise if some combination of the columns is zero."""
+    if (columns := collinear_columns(design, design.X)).any():
         raise NotIdentifiedError(
-            f"X is collinear: a combination of {design.listed(terms > LEAST_SHARE * terms.max())} "
+            f"X is collinear: a combination of {design.listed(columns)} "
             "is zero in every row, to within rounding, so the coefficients are not identified. "
             "Pass prior_scale for a normal prior, which gives a proper posterior, or drop a column."
         )
 
 
-def has_full_rank(design: Design, rows: Mask) -> bool:
-    """Say whether the marked observations identify the coefficients by themselves."""
-    if not rows.any():
-        return False
-    try:
-        check_rank(replace(design, X=design.X[rows]))
-    except NotIdentifiedError:
-        return False
-    return True
+def collinear_columns(design: Design, X: Array) -> Mask:
+    """Mark the columns in a combination that is zero, within rounding, in the rows `X`."""
+    sizes = row_sizes(X)  # rescaling a row changes no rank, and stops a huge one hiding the others
+    R = triangular_factor(X[:0], X, 1 / sizes)
+    # A column's rounding is in proportion to its length before it was centred.
+    lengths = np.linalg.norm(R, axis=0) + np.abs(design.offsets) * np.linalg.norm(1 / sizes)
+    lengths[lengths == 0] = 1
+    _, singular_values, vectors = np.linalg.svd(R / lengths)
+    combination = design.restore @ (vectors[-1] / lengths)
+    terms = np.abs(combination / design.restore.diagonal()) * lengths
+    return (terms > LEAST_SHARE * terms.max()) & (singular_values[-1] <= ROUNDING)
 
 
 def triangular_factor(first: Array, X: Array, weights: Array) -> Array:

@@ -9,8 +9,7 @@ from bayesasym.fisher import require_true_statistic
 from bayesasym.models import Model
 from bayesasym.posterior import common_support
 from bayesasym.priors import Prior
-from bayesasym.risk.experiment import NEGLIGIBLE, Experiment
-from bayesasym.risk.sums import OverStatistic, sum_over_counts
+from bayesasym.risk.experiment import NEGLIGIBLE, Experiment, OverStatistic, sum_over_counts
 
 
 def bayes_risk(model: Model, prior: Prior, n: int) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from bayesasym._validation import Array, Mask, Values, as_finite, as_integer, as_number
+from bayesasym._validation import Array, Mask, Values, as_finite, as_integer, as_number, slices
 from bayesasym.distances import kolmogorov_distance
 from bayesasym.errors import BoundaryError
 from bayesasym.models import Normal
@@ -70,8 +70,7 @@ def expansion_error(prior: Prior, mean: ArrayLike, n: float, *, order: int = 0) 
     if order:
         _require_series(prior, flat)
     errors = np.zeros(flat.size)
-    for start in range(0, flat.size, BLOCK):
-        block = slice(start, start + BLOCK)
+    for block in slices(flat.size, BLOCK):
         errors[block] = _on_grid(prior, flat[block], n, order)
     for i in np.flatnonzero(np.isnan(errors)):
         errors[i] = _by_general_method(prior, flat[i], n, order)

@@ -1,17 +1,26 @@
 """The two-stage experiment of Part III: draw theta from the prior, and then the data."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from math import comb
 
 import numpy as np
+import sympy as sp
+from scipy import special
+from scipy.optimize import elementwise
 
 from bayesasym._quadrature.distribution import Distribution
 from bayesasym._quadrature.domain import Tail
-from bayesasym._quadrature.gauss import DEGREE, LOBATTO_NODES, gauss, lobatto
-from bayesasym._symbolic.expressions import x
+from bayesasym._quadrature.gauss import DEGREE, LOBATTO_NODES, Unsettled, gauss, integrate, lobatto
+from bayesasym._quadrature.observation import derivatives
+from bayesasym._symbolic.expressions import derivative, n, numeric, theta, x
+from bayesasym._symbolic.logarithms import Box, with_safe_logs
+from bayesasym._symbolic.rounding import bracket, rounding_error
 from bayesasym._symbolic.switches import switches, zeros
-from bayesasym._validation import Array, Bounds
-from bayesasym.models import Model
+from bayesasym._validation import EPS, TINY, Array, Bounds, Integers, slices
+from bayesasym.errors import ApproximationError, NotIdentifiedError
+from bayesasym.estimates import OfSamples, Samples
+from bayesasym.models import Model, Statistic
 from bayesasym.posterior import common_support
 from bayesasym.priors import Prior
 
@@ -156,3 +165,367 @@ def _correct_beside(tail: Tail, edges: Array, log_weights: Array) -> None:
     change = np.where(rounded >= 1, (tail.decays()[0] - 1) * np.log(exact / rounded), 0)
     change[(rounded >= 0) & (rounded < 1)] = -np.inf  # these are in the tail, which has an atom
     log_weights.reshape(*near.shape, DEGREE)[near] += change
+
+
+# --------------------------------------------------------------------------------------------------
+# Sums and integrals over every possible sample, for `marginal_mean`.
+
+# --------------------------------------------------------------------------------------------------
+# The arithmetic that a sum over counts and an integral over a statistic share.
+
+
+def posterior_moments(nodes: Array, log_joint: Array) -> Array:
+    """Return each sample's marginal probability, posterior mean and posterior variance.
+
+    `log_joint` has a row for each sample: the log likelihood plus the prior's log weights.
+    """
+    # The floors give an impossible sample the probability 0, and not NaN.
+    peak = np.maximum(log_joint.max(axis=1, keepdims=True), -1 / TINY)
+    weights = np.exp(log_joint - peak)
+    total = np.maximum(weights.sum(axis=1), TINY)
+    mean = np.vecdot(weights, nodes) / total
+    variance = np.vecdot(weights, (nodes - mean[:, None]) ** 2) / total
+    return np.array([total * np.exp(peak[:, 0]), mean, variance])
+
+
+def weighted_values(function: OfSamples, samples: Samples, mass: Array) -> Array:
+    """Return the mass times each of 1, the posterior variance, the function and its modulus."""
+    values = np.asarray(function(samples), float)
+    if values.shape not in ((), mass.shape):
+        raise ValueError(
+            f"The function must return one number for each sample, not {values.shape}."
+        )
+    rows = [mass, mass * samples.posterior_var, mass * values, mass * np.abs(values)]
+    return np.where(mass > 0, rows, 0)
+
+
+# --------------------------------------------------------------------------------------------------
+# The marginal law of a model with a finite sample space: a sum over all tables of counts.
+
+MOST_TABLES = 5_000_000  # some seconds, and some hundreds of megabytes
+TABLES_AT_ONCE = 512  # tables at a time, so that their likelihoods stay in the processor's cache
+
+
+def sum_over_counts(experiment: Experiment, outcomes: Array, function: OfSamples) -> Array:
+    """Return the totals of `weighted_values` over every table of counts."""
+    model, n = experiment.model, experiment.n
+    counts = _tables(n, outcomes.size)
+    log_factorials = special.gammaln(np.arange(n + 1) + 1)
+    log_orderings = log_factorials[n] - log_factorials[counts].sum(axis=1)
+
+    edges = experiment.refined(experiment.edges)
+    nodes, log_weights = experiment.rule(edges)
+    log_chances = _log_probabilities(model, nodes)
+    kept, moments = [], []
+    for rows, lower, upper in _likely_blocks(experiment, counts, log_orderings, edges):
+        band = (nodes >= lower) & (nodes <= upper)
+        log_joint = counts[rows].astype(float) @ log_chances[:, band] + log_weights[band]
+        moments.append(posterior_moments(nodes[band], log_joint + log_orderings[rows, None]))
+        kept.append(rows)
+    mass, mean, variance = np.hstack(moments)
+
+    likely = counts[np.concatenate(kept)].astype(float)
+    find_mle = partial(mle_of_counts, experiment, outcomes, likely)
+    differentiate = partial(log_likelihood, model, outcomes, likely)
+    samples = Samples(model, experiment.prior, n, likely, mean, variance, find_mle, differentiate)
+    return weighted_values(function, samples, mass).sum(axis=1)
+
+
+def _tables(n: int, classes: int) -> Integers:
+    """List every way of putting n observations into the classes."""
+    if (count := comb(n + classes - 1, classes - 1)) > MOST_TABLES:
+        raise ValueError(
+            f"n = {n} is too large: {classes} outcomes give about 1e{len(str(count)) - 1} "
+            f"tables of counts, and the most is {MOST_TABLES:,}. Use risk_coefficients."
+        )
+    tables, left = np.zeros((1, 0), np.intp), np.array([n])
+    for _ in range(classes - 1):
+        parent = np.repeat(np.arange(left.size), left + 1)
+        taken = np.arange(parent.size) - (np.cumsum(left + 1) - left - 1)[parent]
+        tables, left = np.column_stack([tables[parent], taken]), left[parent] - taken
+    return np.column_stack([tables, left])
+
+
+def _log_probabilities(model: Model, points: Array) -> Array:
+    """Return a row for each outcome. It is finite, so that a count of 0 times it is 0."""
+    return np.log(model.probabilities(points) + TINY).T
+
+
+def _likely_blocks(
+    experiment: Experiment, counts: Integers, log_orderings: Array, edges: Array
+) -> Iterator[tuple[Integers, float, float]]:
+    """Yield blocks of tables with like MLEs, and the range of theta under which they can occur.
+
+    A shortcut. Most tables are all but impossible under every theta, and the rest under most.
+    """
+    log_chances = _log_probabilities(experiment.model, edges)
+    # The margin is for a likelihood that peaks between two edges.
+    least = -experiment.depth - LOG_MARGIN - log_orderings
+    best, first, last = np.zeros((3, len(counts)), np.intp)
+    for block in slices(len(counts), TABLES_AT_ONCE):
+        heights = counts[block].astype(float) @ log_chances
+        possible = heights > least[block, None]
+        best[block] = np.where(possible.any(axis=1), heights.argmax(axis=1), -1)
+        first[block] = possible.argmax(axis=1)
+        last[block] = edges.size - 1 - possible[:, ::-1].argmax(axis=1)
+    order = np.flatnonzero(best >= 0)
+    order = order[np.argsort(best[order], kind="stable")]
+    for rows in np.array_split(order, order.size // TABLES_AT_ONCE + 1):
+        lower, upper = edges.take([first[rows].min() - 1, last[rows].max() + 1], mode="clip")
+        yield rows, lower, upper
+
+
+# --------------------------------------------------------------------------------------------------
+# The marginal law of an exponential family: a sum or an integral over its sufficient sum.
+
+MOST_TERMS = 2_000_000  # about half a minute's work
+SUMS_AT_ONCE = 256  # sums at a time, so that their likelihoods stay in the processor's cache
+TOLERANCE = 1e-11  # for each panel, so that the whole has ten digits
+FARTHEST = 1e100  # beyond this theta, squared errors times a panel's width would overflow
+
+
+class OverStatistic:
+    """Each value of the statistic gets its own panels in theta, around its own likelihood."""
+
+    def __init__(self, experiment: Experiment, statistic: Statistic) -> None:
+        self.experiment, self.statistic = experiment, statistic
+        self.most_sds = np.sqrt(2 * experiment.depth)  # a normal log density falls by the depth
+        mle_variance = statistic.variance / statistic.mean.diff(theta) ** 2
+        self.edges = experiment.trimmed_edges(partial(self._at, mle_variance))
+        if np.abs(self.edges).max() > FARTHEST:
+            raise ApproximationError(
+                "The risk is infinite, or too nearly so to compute: the prior's tail is too "
+                "heavy for this model. Use a prior with lighter tails."
+            )
+        # The density of a large sum overflows, so a log of one is taken factor by factor.
+        self.law = with_safe_logs(statistic.log_density, Box(experiment.support, statistic.bounds))
+        self.constant, self.log_likelihood = self.law.as_independent(theta, as_Add=True)
+        self._check_mean()
+        self.mle = InverseMean(experiment, partial(self._at, statistic.mean))
+
+    def totals(self, function: OfSamples) -> Array:
+        """Return the totals of `weighted_values` over every value of the statistic."""
+        mean = self._at(self.statistic.mean, self.edges)
+        sd = np.sqrt(self._at(self.statistic.variance, self.edges))
+        if self.statistic.discrete:
+            return self._values(function, self._possible_sums(mean, sd)).sum(axis=1)
+
+        bounds = bracket(self.law, {theta: self.edges, x: mean, n: self.experiment.n})
+        rounding = np.median(rounding_error(bounds))
+
+        def tolerance(sizes: Array) -> Array:
+            _, variance, value, modulus = sizes
+            # A squared gap between two estimates is known only as well as the gap is, which is
+            # to 1e-12 posterior s.d. The modulus is only a yardstick, and needs no digits.
+            gap = 1e-12 * np.sqrt(variance * value)
+            return (TOLERANCE + rounding) * sizes + [0, 0, gap, modulus]
+
+        try:
+            return integrate(partial(self._values, function), self._sum_edges(mean, sd), tolerance)
+        except Unsettled as error:
+            raise ApproximationError(
+                f"The integral does not settle near a sufficient sum of {error.point:g}. The "
+                "estimate may be unbounded or undefined there, and its risk infinite."
+            ) from None
+
+    def _at(self, formula: sp.Expr, points: Array, sums: Array | float = 0.0) -> Array:
+        """Evaluate a formula in theta, the sum and n, with the shape of the points."""
+        values = numeric(formula, theta, x, n)(points, sums, float(self.experiment.n))
+        return values + np.zeros(np.shape(points))
+
+    def _check_mean(self) -> None:
+        """The score is linear in the sum, and must vanish where the sum equals its mean."""
+        point = self.experiment.rough_ppf([0.4])  # off centre, where symmetry cannot hide a slip
+        mean = self._at(self.statistic.mean, point)
+        sd = np.sqrt(self._at(self.statistic.variance, point))
+        score = partial(self._at, derivative(self.log_likelihood, 1), point)
+        # A thousandth of an s.d. is far more than rounding, and far less than a wrong formula.
+        if not abs(score(mean)) < 1e-3 * abs(score(mean + sd)):
+            raise ValueError(
+                f"The statistic's mean must be that of its law, but {self.statistic.mean} is not. "
+                "It is the mean of the sum of n observations."
+            )
+
+    def _possible_sums(self, mean: Array, sd: Array) -> Array:
+        """List the values of a discrete sum, given its mean and s.d. at each edge."""
+        reach = self.most_sds * sd + self.experiment.depth  # the second term is for a small mean
+        lower, upper = np.clip([(mean - reach).min(), (mean + reach).max()], *self.statistic.bounds)
+        if not upper - lower < MOST_TERMS:
+            raise ValueError(
+                f"n is too large, or the prior's tail too long: the sum would have "
+                f"{upper - lower:.1e} terms, and the most is {MOST_TERMS:,}. Use "
+                "risk_coefficients, or a prior of bounded support."
+            )
+        sums = np.arange(np.floor(lower), upper + 1)
+        return sums[self._at(self.constant, sums, sums) > -np.inf]
+
+    def _sum_edges(self, mean: Array, sd: Array) -> Array:
+        """Place the first edges for a continuous sum, given its mean and s.d. at each edge."""
+        steps = self.most_sds * np.array([-1, -0.5, -0.2, 0, 0.2, 0.5, 1])  # closer near the peak
+        points, sds = (mean[:, None] + sd[:, None] * steps).ravel(), np.repeat(sd, steps.size)
+        order = np.argsort(points)
+        kept = [points[order[0]]]
+        for point, width in zip(points[order], sds[order], strict=True):
+            if point - kept[-1] > 2 * width:  # the marginal density is smooth over a few s.d.
+                kept.append(point)
+        # A skewed statistic may have a tail that is only exponential.
+        reaches = np.array([[self.most_sds], [2 * self.most_sds], [self.experiment.depth]])
+        far = np.append((mean - sd * reaches).min(axis=1), (mean + sd * reaches).max(axis=1))
+        # Estimates jump where the MLE leaves the support.
+        ends = self._at(self.statistic.mean, np.array(self.experiment.support))
+        ends = ends[(ends > far.min()) & (ends < far.max())]
+        return np.unique(np.clip([*kept, *far, *ends], *self.statistic.bounds))
+
+    def _values(self, function: OfSamples, sums: Array) -> Array:
+        """Return the `weighted_values` at each of some values of the sum."""
+        mle = self.mle(sums)
+        peak = np.clip(mle, self.edges[0], self.edges[-1])
+        left, right = (self._reach(sums, peak, end) for end in self.edges[[0, -1]])
+        blocks = slices(sums.size, SUMS_AT_ONCE)
+        moments = [self._moments(sums[b], left[b], peak[b], right[b]) for b in blocks]
+        mass, mean, variance = np.hstack(moments)
+
+        def differentiate(j: int, points: Array) -> Array:
+            return self._at(derivative(self.log_likelihood, j), points, sums)
+
+        model, prior, size = self.experiment.model, self.experiment.prior, self.experiment.n
+        samples = Samples(model, prior, size, sums, mean, variance, lambda: mle, differentiate)
+        return weighted_values(function, samples, mass)
+
+    def _reach(self, sums: Array, peak: Array, end: float) -> Array:
+        """Go from each peak towards an end until the log likelihood has fallen by the depth.
+
+        Bisection on the log of the distance gives it to 4% in 12 steps. That is enough, and a
+        root finder would take several times as long.
+        """
+        floor = self._at(self.log_likelihood, peak, sums) - self.experiment.depth
+        near, far = np.full(sums.size, -256.0), np.zeros(sums.size)  # log2 of a share of the way
+        for _ in range(12):
+            middle = (near + far) / 2
+            high = self._at(self.log_likelihood, peak + (end - peak) * 2**middle, sums) > floor
+            near, far = np.where(high, middle, near), np.where(high, far, middle)
+        return np.where(far == 0, end, peak + (end - peak) * 2**far)
+
+    def _moments(self, sums: Array, left: Array, peak: Array, right: Array) -> Array:
+        """Return the `posterior_moments`, from panels that suit the prior and the likelihood."""
+        first, last = np.searchsorted(self.edges, [left, right])
+        of_prior = self.edges.take(first[:, None] + np.arange((last - first).max()), mode="clip")
+        # Three panels on each side of the peak are each about three standard errors wide.
+        rising = np.linspace(left, peak, 3, endpoint=False, axis=1)
+        falling = np.linspace(peak, right, 4, axis=1)
+        edges = np.sort(np.hstack([rising, falling, np.minimum(of_prior, right[:, None])]))
+        nodes, log_joint = self.experiment.rule(edges)
+        log_joint += self._at(self.log_likelihood, nodes, sums[:, None])
+        log_joint += self._at(self.constant, sums, sums)[:, None]
+        return posterior_moments(nodes, np.fmax(log_joint, -np.inf))
+
+
+# --------------------------------------------------------------------------------------------------
+# The MLE of every possible sample at once.
+#
+# `Posterior.mle` takes one sample at a time, and there may be millions. Here one grid in theta
+# brackets the roots for all of them, and SciPy solves for all of them together.
+
+
+def _roots(
+    function: Callable[..., Array], grid: Array, cells: Integers, data: Array | Integers
+) -> Array:
+    """Solve ``function(theta, data) = 0`` between ``grid[cells - 1]`` and ``grid[cells]``."""
+    bracket = grid[cells - 1], grid[cells]
+    root = elementwise.find_root(function, bracket, args=(data,))
+    # A bracket fails only if rounding has changed the sign of a value that is zero at one edge.
+    nearer = np.where(np.less(*np.abs(root.f_bracket)), *bracket)
+    return np.where(root.success, root.x, nearer)
+
+
+class InverseMean:
+    """The MLE in an exponential family: the one theta at which the sum equals its mean."""
+
+    def __init__(self, experiment: Experiment, mean: Callable[[Array], Array]) -> None:
+        grid = experiment.edges_to_ends()
+        means = mean(grid)
+        grid, means = grid[np.isfinite(means)], means[np.isfinite(means)]
+        order = 1 if means[-1] > means[0] else -1
+        grid, means = grid[::order], means[::order]
+        # Where the mean levels off, rounding may make it fall a little.
+        if (np.diff(means) < -1e-12 * np.abs(means[1:])).any():
+            raise ValueError("The statistic's mean must be one-to-one in theta, but it is not.")
+        self.mean, self.ends = mean, experiment.support[::order]
+        self.grid, self.means = grid, np.maximum.accumulate(means)
+
+    def __call__(self, sums: Array) -> Array:
+        """Return the MLE for each sum. Beyond the range of the mean, it is the nearer end."""
+
+        def gap(points: Array, sums: Array) -> Array:
+            return self.mean(points) - sums
+
+        cells = np.searchsorted(self.means, sums)
+        inside = (cells > 0) & (sums < self.means[-1])
+        mle = np.where(cells == 0, *self.ends)
+        # A shortcut: if the mean is linear, interpolation is exact but for some roundings.
+        mle[inside] = np.interp(sums[inside], self.means, self.grid)
+        unsolved = inside & ~(np.abs(gap(mle, sums)) <= 64 * EPS * np.abs(sums))
+        if unsolved.any():
+            mle[unsolved] = _roots(gap, self.grid, cells[unsolved], sums[unsolved])
+        return mle
+
+
+@np.errstate(all="ignore")
+def log_likelihood(model: Model, outcomes: Array, counts: Array, j: int, points: Array) -> Array:
+    """Return the jth derivative of each table's log likelihood, at that table's point."""
+    formula = derivative(derivatives(model.log_density)[0], j)
+    each = numeric(formula, theta, x)(points[:, None], outcomes)
+    return np.where(counts > 0, counts * each, 0).sum(axis=1)
+
+
+@np.errstate(all="ignore")
+def mle_of_counts(experiment: Experiment, outcomes: Array, counts: Array) -> Array:
+    """Find every local maximum of each table's likelihood, the ends included, and compare them."""
+    of_tables = partial(log_likelihood, experiment.model, outcomes)
+    grid, scores = _scores_on_grid(experiment, outcomes)
+    blocks = []
+    for start in range(0, len(counts), TABLES_AT_ONCE):
+        rising = counts[start : start + TABLES_AT_ONCE] @ scores.T > 0
+        padded = np.pad(rising, [(0, 0), (1, 1)], constant_values=(True, False))
+        blocks.append(np.argwhere(padded[:, :-1] > padded[:, 1:]) + [start, 0])
+    tables, cells = np.vstack(blocks).T
+
+    def score(points: Array, rows: Integers) -> Array:
+        return of_tables(counts[rows], 1, points)
+
+    peaks = grid[np.minimum(cells, grid.size - 1)]
+    inside = (cells > 0) & (cells < grid.size)
+    peaks[inside] = _roots(score, grid, cells[inside], tables[inside])
+    heights = of_tables(counts[tables], 0, peaks)
+    peaks[cells == 0], peaks[cells == grid.size] = experiment.support
+    spread = np.ptp(experiment.rough_ppf([0.01, 0.99]))
+    return _highest(peaks, heights, tables, counts, spread)
+
+
+def _scores_on_grid(experiment: Experiment, outcomes: Array) -> tuple[Array, Array]:
+    """Return values of theta that separate any two peaks, and each outcome's score at each."""
+    height_and_score = numeric(derivatives(experiment.model.log_density)[:2], theta, x)
+    grid = experiment.edges_to_ends()
+    heights, scores = height_and_score(grid[:, None], outcomes)
+    # Far out a score is lost in rounding, and its sign with it. Their mean should be 0, and
+    # shows whether they have six digits left.
+    terms = np.exp(heights) * scores
+    grid = experiment.refined(grid[np.abs(terms.sum(axis=1)) < 1e-6 * np.abs(terms).sum(axis=1)])
+    return grid, height_and_score(grid[:, None], outcomes)[1]
+
+
+def _highest(peaks: Array, heights: Array, tables: Integers, counts: Array, spread: float) -> Array:
+    """Return the highest peak of each table, unless one that is well apart from it ties."""
+    starts = np.flatnonzero(np.diff(tables, prepend=-1))
+    top = np.maximum.reduceat(heights, starts)[tables]
+    # Heights are sums good to 12 digits, which fix the place of a smooth peak to 6.
+    tied = np.where(heights >= top - 1e-12 * (1 + np.abs(top)), peaks, np.nan)
+    least, most = np.fmin.reduceat(tied, starts), np.fmax.reduceat(tied, starts)
+    if (apart := most - least > 1e-6 * spread).any():
+        i = np.argmax(apart)
+        raise NotIdentifiedError(
+            f"The MLE is not unique: for the counts {counts[i].astype(int).tolist()} the "
+            f"likelihood is as high at theta = {least[i]:.4g} as at {most[i]:.4g}. Restrict the "
+            "prior's support, or use an estimate that does not need the MLE."
+        )
+    return least

@@ -18,10 +18,9 @@ from bayesasym._quadrature.log_density import LogDensity
 from bayesasym._quadrature.precision import series
 from bayesasym._symbolic.expressions import evaluate, theta
 from bayesasym._symbolic.taylor import exponential
-from bayesasym._validation import Array, Values, as_floats
-from bayesasym.errors import ApproximationError, BoundaryError
+from bayesasym._validation import Array, Bounds, Values, as_floats
+from bayesasym.errors import ApproximationError, BoundaryError, NoExpansionError
 from bayesasym.posterior import Posterior, log_posterior
-from bayesasym.series.peaks import check_posterior, require_interior, series_at_peak
 from bayesasym.series.recurrence import Recurrence, as_order
 
 REACH = 40  # standard deviations; phi(40) is 0 in floats
@@ -177,10 +176,46 @@ def _derivative(coefficient: float, j: int, sd: float) -> float:
 
 
 def _check_centre(post: Posterior) -> None:
-    check_posterior(post)
+    if not isinstance(post, Posterior):
+        raise ValueError(f"post must be a Posterior, not a {type(post).__name__}.")
     require_interior(post.support(), post.mle, "maximum likelihood estimate")
     if evaluate(post.prior.log_density, theta, post.mle) == -np.inf:
         raise BoundaryError(
             f"The prior is zero at the maximum likelihood estimate, {post.mle:g}, so there is "
             "no expansion about it. Use the exact posterior."
         )
+
+
+# --------------------------------------------------------------------------------------------------
+# The conditions on a peak that both kinds of expansion need.
+
+
+def require_interior(support: Bounds, point: float, name: str) -> None:
+    """Refuse a centre that is not strictly inside the support."""
+    lower, upper = support
+    margin = 8 * abs(np.spacing(point))  # a root is found only to within a few floats
+    if not lower + margin < point < upper - margin:
+        raise BoundaryError(
+            f"The {name}, {point:g}, is not inside the support ({lower:g}, {upper:g}), so there "
+            "is no peak to expand about. Use the exact posterior."
+        )
+
+
+@np.errstate(all="ignore")
+def series_at_peak(
+    function: LogDensity, name: str, peak: float, unit: float, order: int
+) -> tuple[float, Array]:
+    """Return the s.d. of the normal curve that fits at a peak, and the Taylor series in that unit.
+
+    Any `unit` of about the right size keeps the terms in range.
+    """
+    terms = series(function, name, peak, unit, max(order, 4))
+    stretch = (-2 * terms[2]) ** -0.5  # makes the quadratic term -h^2 / 2
+    terms *= stretch ** np.arange(len(terms))
+    # Rounding leaves a flat top with a trace of curvature, which the next terms then dwarf.
+    if not (0 < stretch < np.inf and np.abs(terms[3:5]).max() < 1e6):
+        raise NoExpansionError(
+            f"The peak at theta = {peak:g} has no curvature (b is not positive), so no normal "
+            "curve fits it. Use the exact posterior."
+        )
+    return float(stretch * unit), terms[: order + 1]

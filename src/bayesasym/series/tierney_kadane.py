@@ -1,16 +1,17 @@
 """A posterior mean as the ratio of two Laplace approximations."""
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 import sympy as sp
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
-from bayesasym._quadrature.distribution import tilt
+from bayesasym._quadrature.distribution import Distribution, tilt
 from bayesasym._quadrature.domain import Domain
 from bayesasym._quadrature.precision import checked
-from bayesasym._quadrature.search import first_cells
+from bayesasym._quadrature.search import Cells, first_cells, maximum, poles
 from bayesasym._symbolic.expressions import adopt, evaluate, theta
 from bayesasym._symbolic.logarithms import Box, log_of
 from bayesasym._symbolic.switches import first_wrong_sign
@@ -18,7 +19,9 @@ from bayesasym._validation import Array
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.tilted import tilted_mean
 from bayesasym.posterior import Posterior
-from bayesasym.series.peaks import highest_peak, require_interior, series_at_peak
+from bayesasym.series.expansion import require_interior, series_at_peak
+
+NEGLIGIBLE = 1e-3  # Laplace's method errs by more in a sample that leaves a pole this much mass
 
 
 @np.errstate(all="ignore")
@@ -72,7 +75,8 @@ def tierney_kadane(post: Posterior | Fit, g: sp.Expr | Callable[..., ArrayLike] 
     g = adopt(g, "g", theta)
     _require_positive(g, post)
     log_g = log_of(g, Box(post.support()))
-    tilted, tilted_mode = _times_g(post, log_g)
+    tilted, pieces = tilt(post.log_density, log_g, post.quadrature)  # it raises if E g is infinite
+    tilted_mode = highest_peak(tilted, first_cells(tilted, pieces), "mode of g times the posterior")
     mode = highest_peak(post.domain, post.quadrature.coverage.cells, "mode")
     sd, terms = _fit(post, post.domain, mode, "posterior mode")
     tilted_sd, _ = _fit(post, tilted, tilted_mode, "mode of g times the posterior")
@@ -82,13 +86,6 @@ def tierney_kadane(post: Posterior | Fit, g: sp.Expr | Callable[..., ArrayLike] 
     # In a large sample the two are huge and nearly equal, and the Taylor series does better.
     rise = polyval(h, terms) if abs(h) ** len(terms) < errors[0] else heights[1] - heights[0]
     return float(tilted_sd / sd * np.exp(evaluate(log_g, theta, tilted_mode) + rise))
-
-
-def _times_g(post: Posterior, log_g: sp.Expr) -> tuple[Domain, float]:
-    """Return g times the posterior and its mode, or raise if its integral is infinite."""
-    domain, pieces = tilt(post.log_density, log_g, post.quadrature)
-    cells = first_cells(domain, pieces)
-    return domain, highest_peak(domain, cells, "mode of g times the posterior")
 
 
 def _fit(post: Posterior, domain: Domain, mode: float, name: str) -> tuple[float, Array]:
@@ -106,3 +103,18 @@ def _require_positive(g: sp.Expr, post: Posterior) -> None:
             f"{point:g} it is {value}. For the mean of theta use expand(post, 3).mean(); "
             "otherwise add a constant to g, and subtract it from the result."
         )
+
+
+def highest_peak(domain: Domain, cells: Cells, name: str) -> float:
+    """Return the mode, passing over a pole at an end if it holds a negligible share of the mass."""
+    at_ends = np.isin(domain.support, poles(domain, cells))
+    if at_ends.any():
+        law = Distribution(domain.log_density)
+        cuts = np.array([law.ppf(NEGLIGIBLE), law.isf(NEGLIGIBLE)])
+        # If the density is already rising inwards there, the pole holds less than was cut off.
+        passed = at_ends & (domain.log_density.derivative(cuts) * [1, -1] > 0)
+        inner = copy(domain.log_density)
+        inner.support = tuple(np.where(passed, cuts, domain.support).tolist())
+        domain = Domain(inner)
+        cells = first_cells(domain, domain.pieces(law.quadrature.near_centre()))
+    return maximum(domain, cells, name, domain.support)
