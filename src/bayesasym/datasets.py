@@ -205,9 +205,8 @@ def eight_schools() -> Schools:
     >>> print((precision @ effect / precision.sum()).round(1))
     7.7
     """
-    return Schools(
-        np.array([28, 8, -3, 7, -1, 1, 18, 12]), np.array([15, 10, 16, 11, 9, 11, 10, 18])
-    )
+    effect = np.array([28, 8, -3, 7, -1, 1, 18, 12])
+    return Schools(effect, standard_error=np.array([15, 10, 16, 11, 9, 11, 10, 18]))
 
 
 def leukaemia() -> Remissions:
@@ -234,11 +233,8 @@ def leukaemia() -> Remissions:
     censored = [6, 9, 10, 11, 17, 19, 20, 25, 32, 32, 34, 35]
     controls = [1, 1, 2, 2, 3, 4, 4, 5, 5, 8, 8, 8, 8, 11, 11, 12, 12, 15, 17, 22, 23]
     sizes = [len(relapses), len(censored), len(controls)]
-    return Remissions(
-        weeks=np.array(relapses + censored + controls),
-        relapsed=np.repeat([1, 0, 1], sizes),
-        treated=np.repeat([1, 1, 0], sizes),
-    )
+    relapsed, treated = np.repeat([1, 0, 1], sizes), np.repeat([1, 1, 0], sizes)
+    return Remissions(np.array(relapses + censored + controls), relapsed, treated)
 
 
 def pumps() -> Pumps:

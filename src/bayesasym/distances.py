@@ -99,9 +99,8 @@ def _gap_at_turns(first: HasDensity, second: HasDensity) -> Array:
     rising = directions > 0
     turns = np.flatnonzero(np.diff(rising))
     # Bisection, since a density may jump across the other, where interpolation gains nothing.
-    crossings = first_true(
-        lambda t: (direction(t) > 0) == rising[turns + 1, None], points[turns], points[turns + 1]
-    )
+    left, right, after = points[turns], points[turns + 1], rising[turns + 1, None]
+    crossings = first_true(lambda t: (direction(t) > 0) == after, left, right)
     # A point at which the gap runs straight on would add nothing but the error of the cdfs.
     changes = np.diff(directions, prepend=np.nan, append=np.nan) != 0
     kept = changes[:-1] | changes[1:]

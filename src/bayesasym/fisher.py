@@ -139,9 +139,8 @@ def _moments(model: Model, points: Array) -> Array:
 
 def _of_any_model(model: Model, points: Array) -> Array:
     means, sizes, errors = score_moments(model.log_density, model.sample_space, points)
-    _, first, second, third, first_squared, first_second, second_squared, first_cubed = (
-        means / means[0]
-    )
+    first, second, third = means[1:4] / means[0]
+    first_squared, first_second, second_squared, first_cubed = means[4:] / means[0]
     # With central moments, the errors of the quadrature cancel from a curvature that is zero.
     fisher = first_squared - first**2
     mu11 = first_second - first * second

@@ -57,9 +57,8 @@ def _continues_past_ends(model: Model) -> bool:
     """Say whether the score is finite at each finite end of the parameter space."""
     ends, values = np.array(model.parameter_space), _trial_points(model, model.parameter_space)[1]
     score = numeric(derivatives(model.log_density)[1], theta, x)
-    return bool(
-        np.isfinite(score(ends[np.isfinite(ends), None], values[np.isfinite(values)])).all()
-    )
+    scores = score(ends[np.isfinite(ends), None], values[np.isfinite(values)])
+    return bool(np.isfinite(scores).all())
 
 
 def _in_natural_units(model: Model, bounds: Bounds) -> sp.Expr:
@@ -69,9 +68,7 @@ def _in_natural_units(model: Model, bounds: Bounds) -> sp.Expr:
     family = formulas.as_exponential_family(*problem)
     found = family.information if family else formulas.of_normal_family(*problem)
     if not (family and numerical.may_lack_only_terms_in_x(family, *problem)):
-        numerical.require_constant_total(
-            model.log_density, model.sample_space, numerical.spread_over(bounds)
-        )
+        numerical.require_constant_total(*problem)
     if found is not None and _positive(found, bounds):
         root = formulas.square_root(found, bounds)
         if not _well_conditioned(root, bounds):
@@ -89,14 +86,12 @@ def _in_natural_units(model: Model, bounds: Bounds) -> sp.Expr:
 
 def _from_tables(model: Model, bounds: Bounds) -> sp.Expr:
     """Tabulate the information on each stretch between the points where its log is singular."""
-    lower, upper = model.parameter_space
+    law, (lower, upper) = (model.log_density, model.sample_space), model.parameter_space
     stretches, landmarks = [], _landmarks(model)
     for ends in pairwise([lower, *_singular_points(model), upper]):
         part = max(ends[0], bounds[0]), min(ends[1], bounds[1])
         if part[0] < part[1]:
-            logarithm = numerical.log_root_information(
-                model.log_density, model.sample_space, ends, part, landmarks
-            )
+            logarithm = numerical.log_root_information(*law, ends, part, landmarks)
             stretches.append((logarithm, theta <= exact_number(ends[1])))
     return sp.exp(sp.Piecewise(*stretches[:-1], (stretches[-1][0], True)))
 
@@ -157,13 +152,10 @@ def _positive(formula: sp.Expr, bounds: Bounds) -> bool:
 
 def _require_regular(model: Model, bounds: Bounds) -> None:
     """Raise, with the reason, unless the information exists at some ordinary value of theta."""
-    points = np.union1d(
-        *(interior_points(ends)[10::20] for ends in (bounds, model.parameter_space))
-    )
+    points = np.union1d(*(interior_points(e)[10::20] for e in (bounds, model.parameter_space)))
     points = points[(points > bounds[0]) & (points < bounds[1])]
-    if not np.isfinite(
-        numerical.with_errors(model.log_density, model.sample_space, points)[0]
-    ).any():
+    values, _ = numerical.with_errors(model.log_density, model.sample_space, points)
+    if not np.isfinite(values).any():
         information(model, points[len(points) // 2])
         raise ValueError(
             "The model's information is zero, or underflows, wherever it was tried. If its density "

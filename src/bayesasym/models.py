@@ -1,7 +1,7 @@
 """The built-in models. Each is a function that returns a `Model`."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 from math import inf
 
 import numpy as np
@@ -15,12 +15,11 @@ from bayesasym._symbolic.expressions import (
     evaluate,
     exact_number,
     n,
-    numeric,
     theta,
     x,
 )
 from bayesasym._symbolic.logarithms import with_safe_logs
-from bayesasym._validation import Array, Mask, as_bounds, as_number
+from bayesasym._validation import Array, Mask, as_bounds, as_number, require
 
 # --------------------------------------------------------------------------------------------------
 # A model with one real parameter, and the sufficient statistic that it may have.
@@ -156,13 +155,11 @@ class Model:
         ours = columns(len(self.column_names))[1:]
         # The same formula in the symbols that the numerical work uses.
         self.of_columns = self.log_density.xreplace(dict(zip(self.covariates, ours, strict=True)))
-        self.parameter_space = as_bounds(parameter_space, "parameter_space")
+        self.parameter_space = bounds = as_bounds(parameter_space, "parameter_space")
         self.sample_space, self.statistic = sample_space, statistic
         members(sample_space, np.zeros(0))
         self._as_given = sp.Tuple(log_density, *declared)
-        self.excluded = switches.excluded_by_assumption(
-            log_density, self.of_columns, self.parameter_space
-        )
+        self.excluded = switches.excluded_by_assumption(log_density, self.of_columns, bounds)
 
     def require_no_covariates(self, what: str) -> None:
         """Raise if the model has covariates. `what` names something that averages over samples."""
@@ -173,21 +170,18 @@ class Model:
                 "expand on your data, or fix each covariate with .subs() and make a new Model."
             )
 
-    def rules(self, name: str, values: Array) -> Iterator[tuple[Mask, str]]:
-        """Yield each rule that a column of data must obey, after the mask of entries that do."""
+    def check_column(self, name: str, values: Array, label: str, source: object) -> None:
+        """Raise unless the column `name` is possible. The reader knows it as `label`."""
+        check = partial(require, values=values, name=label, source=source)
         if name == "x":
-            yield self.allows(values), f"lie in {self.sample_space}"
+            check(self.allows(values), rule=f"lie in {self.sample_space}")
         # SymPy may have simplified the formula by what the reader declared of a symbol.
         lower, upper = switches.assumed_range(self._as_given, name)
         declared = f"that the model's symbol {name} was declared with"
-        yield (values >= lower) & (values <= upper), f"have the sign {declared}"
-        if name != "x" and any(
-            s.name == name and s.is_integer for s in self._as_given.free_symbols
-        ):
-            yield (
-                values == np.rint(values),
-                f"hold whole numbers, as the symbol {name} was declared to",
-            )
+        check((values >= lower) & (values <= upper), rule=f"have the sign {declared}")
+        if name != "x" and name in {s.name for s in self._as_given.free_symbols if s.is_integer}:
+            whole = f"hold whole numbers, as the symbol {name} was declared to"
+            check(values == np.rint(values), rule=whole)
 
     def allows(self, data: Array) -> Mask:
         """Say of each observation whether it lies in the sample space."""
@@ -205,10 +199,8 @@ class Model:
         """Return the probability of each of the `outcomes`, along a new last axis."""
         self.require_no_covariates("probabilities")
         formula = with_safe_logs(self.log_density)
-        logs = [
-            numeric(formula.subs(x, k), theta)(points) + 0 * points
-            for k in sorted(self.sample_space)
-        ]
+        cells = (formula.subs(x, k) for k in sorted(self.sample_space))
+        logs = [evaluate(cell, theta, points) for cell in cells]
         found = np.exp(np.stack(logs, axis=-1))
         if (np.abs(found.sum(axis=-1) - 1) > ROUNDING).any() or np.isnan(found).any():
             raise ValueError(
@@ -414,9 +406,8 @@ def Categorical(probabilities: Sequence[sp.Expr], parameter_space: Ends = (0, 1)
     cells = [adopt(p, "probabilities", theta) for p in probabilities]
     bounds = as_bounds(parameter_space, "parameter_space")
     for given, cell in zip(probabilities, cells, strict=True):
-        switches.check_assumption(
-            switches.excluded_by_assumption(given, sp.log(cell), bounds), bounds
-        )
+        excluded = switches.excluded_by_assumption(given, sp.log(cell), bounds)
+        switches.check_assumption(excluded, bounds)
     probes = switches.interior_points(bounds)
     values = np.array([evaluate(p, theta, probes) for p in cells])
     values = values[:, np.isfinite(values).all(axis=0)]

@@ -243,9 +243,8 @@ def pairs(
         for curve in normal:
             ax.plot(*curve.T, **_look(0), linewidth=1.4)
         ax.set(xlim=curves.spans[column])
-        ax.set(
-            **{"yticks": [], "ylim": (0, None)} if row == column else {"ylim": curves.spans[row]}
-        )
+        diagonal: dict[str, Any] = {"yticks": [], "ylim": (0, None)}
+        ax.set(**diagonal if row == column else {"ylim": curves.spans[row]})
         ax.tick_params(labelbottom=row == count - 1, labelleft=column == 0, labelsize="small")
         ax.locator_params(axis="x" if row == column else "both", nbins=4)
         if row == count - 1:

@@ -220,8 +220,7 @@ def _read(model: Model, data: object, counts: ArrayLike | None) -> tuple[Array, 
     if copies.sum() > MOST_OBSERVATIONS:
         raise ValueError(f"counts must total at most 1e15, not {copies.sum():g}.")
     for name, (label, column) in zip(names, values.items(), strict=True):
-        for good, rule in model.rules(name, column):
-            require(good, column, label, rule, source=given[label])
+        model.check_column(name, column, label, given[label])
     return np.array(list(values.values())), copies
 
 

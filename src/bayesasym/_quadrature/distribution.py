@@ -96,9 +96,8 @@ def tilt(
     tilted.summed = log_density.summed + log_g
     domain = Domain(tilted)
     pieces = domain.pieces(quadrature.near_centre())
-    log_total = quadrature.log_mass + np.nanmax(
-        evaluate(log_g, theta, quadrature.near_centre()[3:5]), initial=-np.inf
-    )
+    usual = evaluate(log_g, theta, quadrature.near_centre()[3:5])
+    log_total = quadrature.log_mass + np.nanmax(usual, initial=-np.inf)
     try:
         fit_tails(tilted, *domain.tail_ends(pieces), float(log_total))
     except ImproperPosteriorError as error:
@@ -324,10 +323,9 @@ def expectation(g: Integrand, domain: Domain, down_to: Callable[[float], Quadrat
     tolerance = TOLERANCE + 100 * np.spacing(abs(first.centre)) / first.spread
     g.tolerance = tolerance * np.nan_to_num(np.abs(g(first.near_centre()[3:5])).min())
     # Points at distances of every size from the centre and the ends, and around each break of g.
-    gaps = (np.abs(g.breaks[:100, None]) + first.spread) * [-1e-12, 1e-12]
-    near = np.r_[
-        first.centre + first.spread * _RAYS, 1 / _RAYS, (g.breaks[:100, None] + gaps).ravel()
-    ]
+    breaks = g.breaks[:100, None]
+    gaps = (np.abs(breaks) + first.spread) * [-1e-12, 1e-12]
+    near = np.r_[first.centre + first.spread * _RAYS, 1 / _RAYS, (breaks + gaps).ravel()]
     probes = np.concatenate(domain.pieces(near))
     highest = np.nan_to_num(np.abs(g(probes))).max()
     total, size, trouble = _over_panels(g, quadrature, domain, tolerance)
@@ -378,9 +376,8 @@ def _over_panels(
     origins = np.where(right - left < 1e-3 * np.abs(left), left, 0)
 
     usual = np.abs(g(quadrature.near_centre()[3:5])).min()
-    large = (
-        np.nan_to_num(usual, posinf=0) * TOLERANCE / (RELATIVE * quadrature.floor) / 1e3
-    )  # 1e3 is a margin
+    # The divisor 1e3 is a margin.
+    large = np.nan_to_num(usual, posinf=0) * TOLERANCE / (RELATIVE * quadrature.floor) / 1e3
 
     def integrand(nodes: Array, owner: Integers) -> Array:
         origin, i = origins[owner, None], panel[owner]
@@ -395,16 +392,12 @@ def _over_panels(
         terms = np.where(lost, 0, values * density)
         return np.array([terms, terms * (np.abs(values) > HUGE)])
 
-    found = integrate_many(
-        integrand,
-        Intervals(left - origins, right - origins, np.arange(left.size)),
-        owners=left.size,
-        # Each of about a hundred panels has its share of the error.
-        tolerance=lambda sizes: np.full_like(
-            sizes, tolerance / 100 * sizes[0, np.isfinite(sizes[0])].sum()
-        ),
-        most_panels=MOST_PANELS,
-    )
+    def allowed(sizes: Array) -> Array:
+        """Give each of about a hundred panels its share of the error."""
+        return np.full_like(sizes, tolerance / 100 * sizes[0, np.isfinite(sizes[0])].sum())
+
+    panels = Intervals(left - origins, right - origins, np.arange(left.size))
+    found = integrate_many(integrand, panels, left.size, allowed, MOST_PANELS)
     total, size, error = (float(part[0].sum()) for part in found[:3])
     if found.sizes[1].sum() > DOUBT * size:
         raise _out_of_reach(left[found.sizes[1].argmax()])
@@ -423,18 +416,15 @@ def _over_tail(g: Integrand, tail: Tail, mass: float, size: float) -> float:
     values, decay = g(points), tail.decays()[0]
     rises = values[:-1] - values[1:]
     # A change this small is rounding, or is what a smooth function does so close to its end.
-    if np.abs(rises).max() * mass <= TOLERANCE * size / 100 and not rises[0] / rises[1] > np.power(
-        4, decay
-    ):
+    slight = np.abs(rises).max() * mass <= TOLERANCE * size / 100
+    if slight and not rises[0] / rises[1] > np.power(4, decay):
         return float(mass * values[0])
     rates = np.log(rises[:-1] / rises[1:]) / np.log(4)
     rates[rates == 0] = TINY
     slopes = rises[0] * rates / -np.expm1(-rates * np.log(4))
     first, second = mass * (values[0] + slopes / (decay - rates))
-    if not (
-        rates.max() < decay - tail.resolution()
-        and abs(first - second) <= DOUBT * (size + abs(first))
-    ):
+    converges = rates.max() < decay - tail.resolution()
+    if not (converges and abs(first - second) <= DOUBT * (size + abs(first))):
         raise _out_of_reach(tail.end)
     return float(first)
 

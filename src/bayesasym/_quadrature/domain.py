@@ -57,9 +57,8 @@ class Domain:
         formulas, data = (log_density.summed, log_density.rest), log_density.data
         singular = frozenset().union(*map(singularities, formulas))
         # Solving any other for every observation is costly, and the search closes in on it anyway.
-        by_datum = frozenset(
-            f for f in singular if len(f.free_symbols) > 1 and linear_root(f) is not None
-        )
+        of_data = (f for f in singular if len(f.free_symbols) > 1)
+        by_datum = frozenset(f for f in of_data if linear_root(f) is not None)
         each = [singular_points(f, support) for f in singular if len(f.free_symbols) == 1]
         shared = np.concatenate([np.zeros(0), *each])
         corners = zeros(frozenset().union(*map(switches, formulas)), support, data)
@@ -82,14 +81,11 @@ class Domain:
             points = _graded_points(ends, fine=True)
             bounds = function.rough(points)
             heights, errors = bounds.mean(axis=0), rounding_error(bounds)
-            self.cancels |= bool(
-                (spoiled(heights, errors, TRUSTED / 100) & (errors < np.inf)).any()
-            )
+            rounded = spoiled(heights, errors, TRUSTED / 100) & (errors < np.inf)
+            self.cancels |= bool(rounded.any())
             if (reached := points[_reached(function, points, heights, errors, ends)]).size:
                 first, last = reached[[0, -1]]
-                points = np.union1d(
-                    _graded_points(ends, fine=False), np.append(guesses, [first, last])
-                )
+                points = np.unique(np.r_[_graded_points(ends, fine=False), guesses, first, last])
                 rows.append(points[(points >= first) & (points <= last)])
         return rows
 
@@ -136,9 +132,8 @@ class Domain:
         cuts = left[parent] + (right - left)[parent] * share
         anchor, start, ratio = self._distances(left, right)
         if (wide := (ratio > 8) | (ratio < 1 / 8)).any():  # even cuts would need another round
-            cuts = np.where(
-                wide[parent], anchor[parent] + start[parent] * ratio[parent] ** share, cuts
-            )
+            geometric = anchor[parent] + start[parent] * ratio[parent] ** share
+            cuts = np.where(wide[parent], geometric, cuts)
         if self.breaks.size:
             chosen = first[parent] + position * (inside[parent] + 1) // parts[parent] - 1
             cuts = np.where(inside[parent] > 0, self.breaks.take(chosen, mode="clip"), cuts)

@@ -63,13 +63,11 @@ def integrate(
 ) -> Array:
     """Integrate each row of a function from the first edge to the last, or raise `Unsettled`."""
     panels = Intervals(edges[:-1], edges[1:], np.zeros(edges.size - 1, np.intp))
-    found = integrate_many(
-        lambda nodes, _: function(nodes.ravel()).reshape(-1, *nodes.shape),
-        panels,
-        owners=1,
-        tolerance=lambda sizes: tolerance(sizes[:, 0])[:, None],
-        most_panels=MOST_PANELS,
-    )
+
+    def rows(nodes: Array, _: Integers) -> Array:
+        return function(nodes.ravel()).reshape(-1, *nodes.shape)
+
+    found = integrate_many(rows, panels, 1, lambda s: tolerance(s[:, 0])[:, None], MOST_PANELS)
     # The tolerance is for one panel. A few that floats cannot divide may pass it by a little.
     limit = 100 * tolerance(found.sizes[:, 0])
     if not ((found.errors[:, 0] <= limit) & (limit < np.inf)).all():
@@ -80,7 +78,6 @@ def integrate(
 def integrate_many(
     function: Callable[[Array, Integers], Array],
     panels: Intervals,
-    *,
     owners: int,
     tolerance: Callable[[Array], Array],
     most_panels: int,

@@ -48,9 +48,8 @@ def log_root_information(
         return np.array([evaluate(stretched, theta, points), *found])  # theta has been rounded
 
     limits = evaluate(stretched, theta, support)
-    marks = evaluate(
-        stretched, theta, landmarks[(landmarks > support[0]) & (landmarks < support[1])]
-    )
+    inside = (landmarks > support[0]) & (landmarks < support[1])
+    marks = evaluate(stretched, theta, landmarks[inside])
     probes = _probes(np.clip(np.append(_PROBES, marks), *limits), ends)
     everywhere = _probes(np.clip(np.concatenate([probes, -_REMOTE, _REMOTE]), *limits), ends)
 
@@ -75,19 +74,13 @@ def log_root_information(
     return tabulated(table)(stretched)
 
 
-def spread_over(bounds: Bounds) -> Array:
-    """Return values of theta at distances of every size from each end."""
-    return _unstretch(_probes(np.concatenate([_PROBES[::2], -_REMOTE, _REMOTE]), bounds), bounds)
-
-
 def _stretch(ends: Bounds) -> sp.Expr:
     """Return u as a formula in theta."""
     lower, upper = map(exact_number, ends)
     if not (lower.is_finite or upper.is_finite):
         return sp.asinh(theta)
-    return (sp.log(theta - lower) if lower.is_finite else 0) - (
-        sp.log(upper - theta) if upper.is_finite else 0
-    )
+    rising = sp.log(theta - lower) if lower.is_finite else 0
+    return rising - (sp.log(upper - theta) if upper.is_finite else 0)
 
 
 def _unstretch(u: Array, ends: Bounds) -> Array:
@@ -299,14 +292,14 @@ STEP = 1e-3  # a central difference over this share of the natural scale has abo
 REACH, REACH_OF_COUNTS = 64, 20
 
 
-def require_constant_total(log_density: sp.Expr, space: sp.Set, points: Array) -> None:
-    """Raise if the total is changing at one of the points. Its slope is the mean of the score."""
+def require_constant_total(log_density: sp.Expr, bounds: Bounds, space: sp.Set) -> None:
+    """Raise if the total is changing within the bounds. Its slope is the mean of the score."""
+    # These lie at distances of every size from each end.
+    points = _unstretch(_probes(np.concatenate([_PROBES[::2], -_REMOTE, _REMOTE]), bounds), bounds)
     means, _, errors = observation.score_moments(log_density, space, points)
     total, slope, squared = means[[0, 1, observation.SQUARED_FIRST]]
-    changing = (
-        np.abs(slope)
-        > observation.ACCURACY * np.sqrt(total * squared) + observation.UNDERESTIMATE * errors[1]
-    )
+    doubt = observation.ACCURACY * np.sqrt(total * squared) + observation.UNDERESTIMATE * errors[1]
+    changing = np.abs(slope) > doubt
     if not changing.any():
         return
     # Rounding and overflow also upset the mean, but then the total within reach does not follow it.
@@ -314,9 +307,7 @@ def require_constant_total(log_density: sp.Expr, space: sp.Set, points: Array) -
     steps = STEP * np.fmin(np.sqrt(total / squared[changing]), np.abs(points) + STEP)
     around = np.append(points - steps, points + steps)
     reach = REACH if isinstance(space, sp.Interval) else REACH_OF_COUNTS
-    before, after = observation.score_moments(log_density, space, around, reach)[0, 0].reshape(
-        2, -1
-    )
+    before, after = np.split(observation.score_moments(log_density, space, around, reach)[0, 0], 2)
     confirmed = np.abs((after - before) / (2 * steps * slope) - 1) < STEP
     if confirmed.any():
         nearest = np.where(confirmed, np.abs(np.log(np.abs(points) + STEP)), inf).argmin()

@@ -114,9 +114,8 @@ def sum_over_rows(formula: sp.Expr, points: Array, data: Array, counts: Array) -
     middle, half = (points.max() + points.min()) / 2, np.ptp(points) / 2
     box = dict(zip(columns(len(data)), map(Interval, data, data), strict=True))
     box[theta] = Interval(np.array([middle - 3 * half]), np.array([middle + 3 * half]))
-    far = reduce(np.minimum, (enclose(c, box).value.absolute().lower for c in corners)) > np.zeros(
-        1
-    )
+    gaps = (enclose(corner, box).value.absolute().lower for corner in corners)
+    far = reduce(np.minimum, gaps) > np.zeros(1)
     total = np.zeros(points.size)
     if far.mean() > 0.25:  # fewer would not repay the nodes
         values = _directly(formula, middle + half * _NODES, data[:, far], counts[far])
@@ -188,9 +187,7 @@ class LogDensity:
             log_likelihood, data, counts = sp.S.Zero, np.zeros((1, 1)), np.ones(1)
         self.support, self.row = support, columns(len(data))
         reach = _reach(data)
-        with_zeros = {
-            s: column for s, column in zip(self.row, data, strict=True) if not column.all()
-        }
+        with_zeros = {s: data[i] for i, s in enumerate(self.row) if not data[i].all()}
         self.box = Box(support, reach[0], reach[1:])
         self._parts = parts = split(log_likelihood, self.box, tuple(with_zeros))
         self.statistics, self.rest = parts.statistics, parts.rest
@@ -278,19 +275,16 @@ class LogDensity:
 
     def noise(self, points: Array) -> Array:
         """Estimate the rounding error of the value at each point."""
-        blocks = np.array_split(
-            points.ravel(), points.size * (FEW if self.terms else 1) // BLOCK + 1
-        )
+        entries = points.size * (FEW if self.terms else 1)
+        blocks = np.array_split(points.ravel(), entries // BLOCK + 1)
         return rounding_error(np.hstack(list(map(self.rough, blocks)))).reshape(points.shape)
 
     @np.errstate(all="ignore")
     def _total(self, summed: sp.Expr, rest: sp.Expr, points: Array) -> Array:
         flat = points.ravel()
         total = numeric(summed, theta, *self.constants)(flat, *self.constants.values())
-        total = total + (
-            sum_over_rows(rest, flat, self.data, self.counts) if self.terms else np.zeros(flat.size)
-        )
-        return total.reshape(points.shape)
+        tied = sum_over_rows(rest, flat, self.data, self.counts) if self.terms else 0.0
+        return (total + tied + np.zeros(flat.size)).reshape(points.shape)
 
     def typical(self) -> Array:
         """Return a few typical observations."""

@@ -231,12 +231,10 @@ def natural_sizes(sizes: Array) -> Array:
     return sizes + sizes[SQUARED_FIRST] ** (POWERS @ [1, 2, 3] / 2)[:, None]
 
 
-def _products(weights: Array, first: Array, second: Array, third: Array) -> Array:
+def _products(weights: Array, *slopes: Array) -> Array:
     """Return the weighted products. A point that overflows is dropped, and the total shows it."""
-    usable = (weights > 0) & np.isfinite(weights + first + second + third)
-    weights, first, second, third = (
-        np.where(usable, a, 0) for a in (weights, first, second, third)
-    )
+    usable = (weights > 0) & np.isfinite(sum(slopes, weights))
+    weights, first, second, third = np.where(usable, np.broadcast_arrays(weights, *slopes), 0)
     by_first, by_second = weights * first, weights * second
     by_square = by_first * first
     linear = [weights, by_first, by_second, weights * third]
@@ -303,9 +301,7 @@ def _along_ray(
         return TOLERANCE * natural_sizes(sizes) / np.clip(sizes[0], ACCURACY, 1) + TINY
 
     panels = _first_panels(log_weight, grid)
-    found = integrate_many(
-        integrands, panels, owners=points.size, tolerance=tolerance, most_panels=MOST_PANELS
-    )
+    found = integrate_many(integrands, panels, points.size, tolerance, MOST_PANELS)
     found.errors[SQUARED_SECOND] += remote
     return np.array(found[:3])
 

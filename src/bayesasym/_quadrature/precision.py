@@ -93,13 +93,10 @@ def _mended(function: LogDensity, points: Array, floats: Array, tolerance: float
     # A finite error says how many digits are lost. Otherwise the digits double until two values
     # agree, and the point moves a little so as to find the limit of a 0/0.
     bounded = rounding_error(total) < np.inf
-    lost = np.where(
-        bounded, np.log10(errors / EPS), np.abs(np.log10(np.abs(points) + (points == 0)))
-    )
+    sizes = np.abs(points) + (points == 0)
+    lost = np.where(bounded, np.log10(errors / EPS), np.abs(np.log10(sizes)))
     digits, previous = 50 + int(lost[pending].max(initial=0)), np.full(points.size, np.inf)
-    steps = (
-        ~bounded * np.where(points < function.support[1], 1, -1) * (np.abs(points) + (points == 0))
-    )
+    steps = ~bounded * np.where(points < function.support[1], 1, -1) * sizes
     while pending.size and digits < MOST_DIGITS:
         with mpmath.workdps(digits):
             precise, small = in_mpmath(function), mpmath.mpf(10) ** (-digits // 5)
@@ -125,9 +122,7 @@ def in_mpmath(function: LogDensity) -> Callable[..., Number]:
     if 0 < function.counts.size <= MOST_TERMS / 10:  # the totals may cancel against the rest
         statistics = multiprecise(function.statistics, *function.row, *list(function.constants)[:2])
         table = [statistics(*map(mpmath.mpf, row), *constants[:2]) for row in function.data.T]
-        constants[2:] = [
-            mpmath.fdot(function.counts, column) for column in zip(*table, strict=True)
-        ]
+        constants[2:] = [mpmath.fdot(function.counts, each) for each in zip(*table, strict=True)]
     summed = multiprecise(function.summed, theta, *function.constants)
     rest = multiprecise(function.rest, theta, *function.row)
 

@@ -142,7 +142,7 @@ class Coverage:
 # Panels: intervals with the log density at the Chebyshev points of each.
 
 DEGREE = 24  # enough for 13 digits of a normal curve over two standard deviations
-NODES = chebyshev.chebpts2(DEGREE + 1)
+NODES: Array = chebyshev.chebpts2(DEGREE + 1)
 TO_VALUES = chebyshev.chebvander(NODES, DEGREE).T
 TO_COEFFICIENTS = np.linalg.inv(TO_VALUES)
 INTEGRATE = chebyshev.chebint(np.eye(DEGREE + 1), lbnd=-1).T
@@ -218,9 +218,8 @@ def mend(domain: Domain, left: Array, right: Array) -> Panels:
         if truncation_error(series) < PRECISE + 4 * whole.noise:
             return _interpolate(whole, series, left, right, np.zeros(left.size, np.intp))
     cuts = gaps if gaps.size else [left.size // 2]
-    return reduce(
-        Panels.joined, map(partial(mend, domain), np.split(left, cuts), np.split(right, cuts))
-    )
+    runs = map(partial(mend, domain), np.split(left, cuts), np.split(right, cuts))
+    return reduce(Panels.joined, runs)
 
 
 def subdivide(domain: Domain, panels: Panels, tolerance: Array) -> Panels:
@@ -244,11 +243,9 @@ def subdivide(domain: Domain, panels: Panels, tolerance: Array) -> Panels:
 
     panels = panels._replace(noise=np.maximum(panels.noise, error / 4))
     found = _interpolate(panels, coefficients, left[derived], right[derived], parent[derived])
-    return (
-        found
-        if derived.all()
-        else found.joined(evaluate_panels(domain, left[~derived], right[~derived]))
-    )
+    if derived.all():
+        return found
+    return found.joined(evaluate_panels(domain, left[~derived], right[~derived]))
 
 
 def _interpolate(panels: Panels, series: Array, left: Array, right: Array, of: Integers) -> Panels:

@@ -175,20 +175,8 @@ def _bound(domain: Domain, left: Array, right: Array, bins: int, wanted: Mask) -
     cancels |= (upper == np.inf) & ~wanted
     if domain.cancels:
         cancels |= errors.min(axis=0) > 30 * EPS * (np.abs(highest) + domain.log_density.size)
-    return Cells(
-        left,
-        right,
-        at_left,
-        at_right,
-        errors[0],
-        errors[1],
-        cancels,
-        lower,
-        upper,
-        roughness,
-        concave,
-        monotone,
-    )
+    ends = left, right, at_left, at_right, errors[0], errors[1]
+    return Cells(*ends, cancels, lower, upper, roughness, concave, monotone)
 
 
 def _at_ends(domain: Domain, left: Array, right: Array, wanted: Mask) -> Array:
@@ -336,16 +324,12 @@ class _Search:
             dips = divisible(left, right) & ~(level >= self.floor)
             # No cell covers a singular point, so the two sides of a 0/0 are one top.
             last = self.cells.right.searchsorted(left)
-            dips &= (self.cells.right[last] > left) | (
-                self.cells.left.take(last + 1, mode="clip") != right
-            )
+            following = self.cells.left.take(last + 1, mode="clip")
+            dips &= (self.cells.right[last] > left) | (following != right)
             groups = np.split(winners, np.flatnonzero(dips) + 1)
         certain = heights - margins >= self.floor
-        return [
-            self._top(points[g], heights[g], margins[g], g < roots.size)
-            for g in groups
-            if certain[g].any()
-        ]
+        groups = [g for g in groups if certain[g].any()]
+        return [self._top(points[g], heights[g], margins[g], g < roots.size) for g in groups]
 
     def _stationary_points(self, cells: Cells) -> Array:
         left, right = self.domain.inner(cells.left, cells.right)

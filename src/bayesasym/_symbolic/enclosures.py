@@ -235,15 +235,11 @@ def _log_abs_difference(a: Enclosure, b: Enclosure) -> Enclosure:
     """Enclose log|e^a - e^b|, as `_log_sum` does but with one of the two shares negative."""
     gap = a.value - b.value
     crosses = (gap.lower < 0) & (gap.upper > 0)
-    share, other = (
-        hull([-1 / np.expm1(side * gap.lower), -1 / np.expm1(side * gap.upper)])
-        + Interval(np.where(crosses, -np.inf, 0), np.where(crosses, np.inf, 0))
-        for side in (-1, 1)
-    )
-    corners = hull(
-        log_abs_difference._imp_(np.asarray(first), np.asarray(second))
-        for first, second in [(a.value.lower, b.value.upper), (a.value.upper, b.value.lower)]
-    )
+    unbounded = Interval(np.where(crosses, -np.inf, 0), np.where(crosses, np.inf, 0))
+    share = hull([-1 / np.expm1(-gap.lower), -1 / np.expm1(-gap.upper)]) + unbounded
+    other = hull([-1 / np.expm1(gap.lower), -1 / np.expm1(gap.upper)]) + unbounded
+    pairs = (a.value.lower, b.value.upper), (a.value.upper, b.value.lower)
+    corners = hull(log_abs_difference._imp_(*map(np.asarray, pair)) for pair in pairs)
     value = Interval(np.where(crosses, -np.inf, corners.lower), corners.upper)
     return _mixed(value, a, b, share, other)
 
@@ -442,12 +438,9 @@ def _sampled(formula: sp.Expr, symbols: tuple[sp.Symbol, ...], *box: Enclosure) 
     rises = np.diff(values, axis=0)
     # The largest second difference is the margin for whatever lies between the points.
     margin = np.abs(np.diff(rises, axis=0)).max(axis=(0, 1))
-    value, slope = (
-        Interval(rows.min(axis=(0, 1)) - margin, rows.max(axis=(0, 1)) + margin)
-        for rows in (values, rises)
-    )
+    value = Interval(values.min(axis=(0, 1)) - margin, values.max(axis=(0, 1)) + margin)
     if theta not in symbols:
         return Enclosure(value)
     curvature = 2 * margin / step**2
-    slope = Interval(slope.lower / step, slope.upper / step)
-    return Enclosure(value, slope, Interval(-curvature, curvature))
+    least, most = rises.min(axis=(0, 1)) - margin, rises.max(axis=(0, 1)) + margin
+    return Enclosure(value, Interval(least / step, most / step), Interval(-curvature, curvature))

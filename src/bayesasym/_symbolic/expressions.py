@@ -29,9 +29,7 @@ _OWN_FORMS: dict[str, Any] = {
     for name in ("logical_and", "logical_or")
 }
 # It writes a condition on a Piecewise as a choice between floats, which NumPy will not select by.
-_OWN_FORMS["select"] = lambda tests, *cases, **rest: np.select(
-    list(map(np.bool_, tests)), *cases, **rest
-)
+_OWN_FORMS["select"] = lambda ifs, cases, default: np.select([*map(np.bool_, ifs)], cases, default)
 _OWN_FORMS |= {"log1p": np.log1p, "expm1": np.expm1}  # five times as fast as SciPy's
 
 
@@ -56,10 +54,8 @@ def adopt(expression: Any, name: str, *symbols: sp.Symbol) -> sp.Expr:
 @lru_cache(maxsize=256)
 def _rename(expression: sp.Expr, name: str, symbols: tuple[sp.Symbol, ...]) -> sp.Expr:
     allowed = {symbol.name: symbol for symbol in symbols}
-    unknown = {s.name for s in expression.free_symbols} | set(
-        map(str, expression.atoms(AppliedUndef))
-    )
-    if unknown := unknown - set(allowed):
+    calls = map(str, expression.atoms(AppliedUndef))
+    if unknown := {*calls, *(s.name for s in expression.free_symbols)} - set(allowed):
         raise ValueError(
             f"{name} may contain only {' and '.join(allowed)}, but has {min(unknown)}. "
             "Give it a value with .subs()."

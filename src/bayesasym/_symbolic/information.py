@@ -206,11 +206,9 @@ def _polynomial_degree(formula: sp.Expr) -> int:
     if formula.is_Add or formula.is_Mul:
         degrees = list(map(_polynomial_degree, formula.args))
         return max(degrees) if formula.is_Add else sum(degrees)
-    return (
-        _polynomial_degree(formula.base) * abs(int(formula.exp))
-        if formula.is_Pow
-        else int(formula.is_Symbol)
-    )
+    if formula.is_Pow:
+        return _polynomial_degree(formula.base) * abs(int(formula.exp))
+    return int(formula.is_Symbol)
 
 
 def _terms(formula: sp.Expr) -> float:

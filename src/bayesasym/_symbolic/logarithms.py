@@ -59,9 +59,8 @@ def with_safe_logs(formula: sp.Expr, box: Box = ANYWHERE) -> sp.Expr:
     if _is_quotient_of_exponentials(formula):
         large, rest = sp.sift(sp.Mul.make_args(formula), _may_overflow, binary=True)
         log_size, sign = _signed_log(sp.Mul(*large), box)
-        return sp.Mul(
-            *(with_safe_logs(f, box) for f in rest), sign, fold_constants(sp.exp(log_size))
-        )
+        size = fold_constants(sp.exp(log_size))
+        return sp.Mul(*(with_safe_logs(f, box) for f in rest), sign, size)
     arguments = tuple(with_safe_logs(part, box) for part in formula.args)
     return formula if arguments == formula.args else formula.func(*arguments)
 
@@ -79,9 +78,8 @@ def log_of(formula: sp.Expr, box: Box = ANYWHERE) -> sp.Expr:
     -200*theta + 2*log(Abs(theta))
     """
     if isinstance(formula, sp.Piecewise):
-        return sp.Piecewise(
-            *((log_of(value, box), with_safe_logs(test, box)) for value, test in formula.args)
-        )
+        cases = [(log_of(value, box), with_safe_logs(test, box)) for value, test in formula.args]
+        return sp.Piecewise(*cases)
     log_size, sign = _signed_log(formula, box)
     if sign.is_number:
         return log_size if sign > 0 else sp.nan if sign else -sp.oo
@@ -100,9 +98,7 @@ def _signed_log(formula: sp.Expr, box: Box) -> _Signed:
     if formula.is_Mul or formula.is_Pow or isinstance(formula, sp.exp):
         return _of_product(formula, box)
     if isinstance(formula, sp.Piecewise):
-        pieces = [
-            (_signed_log(value, box), with_safe_logs(test, box)) for value, test in formula.args
-        ]
+        pieces = [(_signed_log(p.expr, box), with_safe_logs(p.cond, box)) for p in formula.args]
         return _Signed(*(sp.Piecewise(*((p[i], test) for p, test in pieces)) for i in range(2)))
     if isinstance(formula, _HYPERBOLIC):
         return _signed_log(_as_exponentials(formula), box)
@@ -235,17 +231,14 @@ def _of_normal_mass(formula: sp.Expr, box: Box) -> _Signed | None:
     if not all(isinstance(function, sp.erf) for _, function in terms):
         return None
     size = abs(terms[0][0])
-    ends = [
-        sp.sign(w) * sp.sqrt(2) * with_safe_logs(function.args[0], box) for w, function in terms
-    ]
+    ends = [sp.sign(w) * sp.sqrt(2) * with_safe_logs(erf.args[0], box) for w, erf in terms]
     if len(terms) == 1 and not abs(constant) - size:
         sign = sp.sign(constant)
         return _Signed(sp.log(2 * size) + special.log_normal_cdf(sign * ends[0]), sign)
     if len(terms) == 2 and constant == 0 and not abs(terms[1][0]) - size:
         width = sp.expand_mul(ends[0] + ends[1])
-        return _Signed(
-            sp.log(2 * size) + special.log_normal_mass(-ends[1], ends[0]), sign_in(width, box)
-        )
+        log_mass = special.log_normal_mass(-ends[1], ends[0])
+        return _Signed(sp.log(2 * size) + log_mass, sign_in(width, box))
     return None
 
 
@@ -255,18 +248,12 @@ def _as_exponentials(hyperbolic: sp.Expr) -> sp.Expr:
 
 def _may_overflow(formula: sp.Expr) -> bool:
     # The 16th power of a number of any ordinary size, from 1e-19 to 1e19, is still a float.
-    return formula.has(*_FAST_GROWING) or any(
-        not p.exp.is_number or abs(p.exp) > 16 for p in formula.atoms(sp.Pow)
-    )
+    steep = (not p.exp.is_number or abs(p.exp) > 16 for p in formula.atoms(sp.Pow))
+    return formula.has(*_FAST_GROWING) or any(steep)
 
 
 def _is_quotient_of_exponentials(formula: sp.Basic) -> bool:
     """Say whether a formula divides by a sum, such as 1 + exp(theta), that may overflow."""
-    return (formula.is_Mul or formula.is_Pow) and any(
-        f.is_Pow
-        and f.exp.is_negative
-        and f.base.is_Add
-        and f.free_symbols
-        and _may_overflow(f.base)
-        for f in sp.Mul.make_args(formula)
-    )
+    factors = formula.args if formula.is_Mul else [formula]
+    divisors = (p for p in factors if p.is_Pow and p.exp.is_negative and p.free_symbols)
+    return any(p.base.is_Add and _may_overflow(p.base) for p in divisors)

@@ -259,9 +259,8 @@ def multiprecise(formula: Any, *symbols: sp.Symbol) -> Callable[..., Any]:
     several = isinstance(formula, tuple)
     body = written_out(sp.Tuple(*formula) if several else formula)
     body = body.xreplace({number: as_meant(number) for number in body.atoms(sp.Float)})
-    return sp.lambdify(
-        symbols, list(body) if several else body, [names, "mpmath"], docstring_limit=0
-    )
+    body = list(body) if several else body
+    return sp.lambdify(symbols, body, [names, "mpmath"], docstring_limit=0)
 
 
 def as_meant(number: sp.Float) -> sp.Expr:
@@ -358,9 +357,8 @@ def _numerical_form(formula: sp.Expr, call: sp.Function) -> sp.Expr:
 
 def _one_value(formula: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> Callable[..., float]:
     """Return a formula as a function of floats, which is NaN wherever it is not real."""
-    orders = [
-        i for i, s in enumerate(symbols) if any(_is_order(s, f) for f in formula.atoms(sp.Function))
-    ]
+    calls = formula.atoms(sp.Function)
+    orders = [i for i, s in enumerate(symbols) if any(_is_order(s, call) for call in calls)]
 
     def value(*numbers: float) -> float:
         if not np.isfinite(numbers).all() or any(abs(numbers[i]) > MOST_ORDER for i in orders):
@@ -368,9 +366,8 @@ def _one_value(formula: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> Callable[...
         try:
             found = mpmath.mpmathify(multiprecise(formula, *symbols)(*map(mpmath.mpf, numbers)))
         except NameError:  # mpmath knows it by another name, or SymPy must first rewrite it
-            found = formula.subs(
-                dict(zip(symbols, map(sp.nsimplify, numbers), strict=True))
-            ).evalf()
+            exact = dict(zip(symbols, map(sp.nsimplify, numbers), strict=True))
+            found = formula.subs(exact).evalf()
             return float(found) if found.is_extended_real else np.nan
         except (ValueError, ArithmeticError, NoConvergence):
             return np.nan

@@ -70,12 +70,9 @@ def zeros(functions: frozenset[sp.Expr], bounds: Bounds, data: Array | None = No
     """
     if not functions:
         return Zeros(np.zeros(0))
-    found = [
-        _fixed_zeros(f, bounds)
-        if data is None or f.free_symbols == {theta}
-        else _zeros(f, bounds, data)
-        for f in functions
-    ]
+    shared = {f for f in functions if data is None or f.free_symbols == {theta}}
+    found = [_fixed_zeros(f, bounds) for f in shared]
+    found += [_zeros(f, bounds, np.asarray(data)) for f in functions - shared]
     points = np.unique(np.concatenate([each.points for each in found]))
     return Zeros(points, min(each.reach for each in found))
 
@@ -171,16 +168,12 @@ def first_wrong_sign(formula: sp.Expr, bounds: Bounds, zero_allowed: bool) -> fl
     # The sign can change only where the logarithm is singular, so look between those points too.
     turns = zeros(singularities(logarithm) | switches(logarithm), bounds).points
     edges = np.concatenate([[bounds[0]], turns, [bounds[1]]])
-    beyond = np.concatenate(
-        [turns[:1] - np.abs(turns[:1]) - 1, turns[-1:] + np.abs(turns[-1:]) + 1]
-    )
+    beyond = np.append(turns[:1] - np.abs(turns[:1]) - 1, turns[-1:] + np.abs(turns[-1:]) + 1)
     with np.errstate(invalid="ignore"):
         middles = (edges[1:] + edges[:-1]) / 2
         # A stretch this short lies between two roundings of one point.
         middles = middles[np.diff(edges) > 1e-12 * np.maximum(np.abs(middles), 1e-3)]
-    points = np.concatenate(
-        [interior_points(bounds), middles, beyond, turns[: 0 if zero_allowed else None]]
-    )
+    points = np.r_[interior_points(bounds), middles, beyond, [] if zero_allowed else turns]
     points = points[(points > bounds[0]) & (points < bounds[1])]
     logs = evaluate(logarithm, theta, points)
     # A value that is not finite may be only 0/0 or an overflow, so SymPy has the last word.
@@ -213,10 +206,8 @@ def _doubtful_arguments(formula: sp.Expr, box: Box) -> tuple[sp.Expr, ...]:
 def assumed_range(formula: object, name: str) -> Bounds:
     """Return the range that the reader's own symbol of this name was declared to lie in."""
     symbols = [s for s in getattr(formula, "free_symbols", ()) if s.name == name]
-    return (
-        0 if any(s.is_nonnegative for s in symbols) else -inf,
-        0 if any(s.is_nonpositive for s in symbols) else inf,
-    )
+    lower = 0 if any(s.is_nonnegative for s in symbols) else -inf
+    return lower, 0 if any(s.is_nonpositive for s in symbols) else inf
 
 
 def excluded_by_assumption(given: object, log_density: sp.Expr, bounds: Bounds) -> Bounds | None:

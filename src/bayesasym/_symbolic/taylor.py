@@ -39,9 +39,8 @@ def taylor(
     found = np.zeros((2, order + 1, table.shape[1]))
     for i in range(0, table.shape[1], BLOCK):
         block = dict(zip(data, table[:, i : i + BLOCK], strict=True))
-        plain, jittered = (
-            _Expander(centre, unit, block, jitter)(formula, order + 1)[1:] for jitter in (0, JITTER)
-        )
+        plain = _Expander(centre, unit, block, 0)(formula, order + 1)[1:]
+        jittered = _Expander(centre, unit, block, JITTER)(formula, order + 1)[1:]
         found[:, 1:, i : i + BLOCK] = plain, np.abs(jittered - plain)
     return found
 

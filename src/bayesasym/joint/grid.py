@@ -3,81 +3,12 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.interpolate import BSpline, make_interp_spline
 
-from bayesasym._quadrature.law import ProperLaw
-from bayesasym._validation import Array, Values, as_floats, as_level
-from bayesasym.joint.mesh import (
-    SPACING,
-    STRETCH,
-    Function,
-    Mesh,
-    contour_density,
-    expectation,
-    settled_mesh,
-)
+from bayesasym._validation import Array, Values, as_level
+from bayesasym.joint.mesh import Function, Marginal, Mesh, contour_level, expectation, settled_mesh
 from bayesasym.normal.fit import Fit, parameter_table
 from bayesasym.normal.weights import Weights
 from bayesasym.tables import Table
-
-# --------------------------------------------------------------------------------------------------
-# The law of one linear combination of two parameters.
-
-
-class Marginal(ProperLaw):
-    """The law of ``centre + sd * z[0]`` on a mesh, with the methods of a SciPy distribution.
-
-    A spline through the mass of each row gives the density of the mesh's coordinate u.
-    """
-
-    def __init__(self, mesh: Mesh, centre: float, sd: float) -> None:
-        self._centre, self._scale, self._reach = centre, STRETCH * sd, mesh.axis[-1]
-        self._masses = mesh.weights.sum(axis=1)
-        self._offsets = self._scale * np.sinh(mesh.axis)
-        densities = self._masses / mesh.spacing
-        # Quintic, so that the error is of the sixth order in the spacing.
-        self._density = make_interp_spline(mesh.axis, densities, k=5)
-        self._below = self._density.antiderivative()
-        # The upper tail is integrated from its own end, where a small probability keeps its digits.
-        self._above = make_interp_spline(mesh.axis, densities[::-1], k=5).antiderivative()
-
-    def pdf(self, t: ArrayLike) -> Values:
-        """Return the density at `t`."""
-        u = self._coordinate(t)
-        inside = np.clip(u, -self._reach, self._reach)
-        density = np.maximum(self._density(inside), 0) * (u == inside)
-        return (density / self._scale / np.cosh(inside))[()]
-
-    def cdf(self, t: ArrayLike) -> Values:
-        """Return the probability below `t`."""
-        return self._share(self._below, self._coordinate(t))
-
-    def sf(self, t: ArrayLike) -> Values:
-        """Return the probability above `t`."""
-        return self._share(self._above, -self._coordinate(t))
-
-    def mean(self) -> float:
-        """Return the mean."""
-        return float(self._centre + self._masses @ self._offsets)
-
-    def var(self) -> float:
-        """Return the variance."""
-        return float(self._masses @ (self._offsets - self._masses @ self._offsets) ** 2)
-
-    def __repr__(self) -> str:
-        return f"Marginal with mean {self.mean():.4g} and sd {self.std():.4g}"
-
-    def _coordinate(self, t: ArrayLike) -> Array:
-        return np.arcsinh((as_floats(t, "t") - self._centre) / self._scale)
-
-    def _share(self, integral: BSpline, u: Array) -> Values:
-        mass = integral(np.clip(u, -self._reach, self._reach))
-        return np.clip(mass / integral(self._reach), 0, 1)[()]
-
-
-# --------------------------------------------------------------------------------------------------
-# The exact posterior of two parameters, on a grid.
 
 
 class GridPosterior:
@@ -116,7 +47,7 @@ class GridPosterior:
 
     @cached_property
     def _drawn(self) -> Mesh:
-        return _fine(self._mesh)
+        return self._mesh.fine()
 
     @cached_property
     def points(self) -> Array:
@@ -195,7 +126,7 @@ class GridPosterior:
         probability : float
             Between 0 and 1.
         """
-        return contour_density(self._mesh, as_level(probability)) / self._volume
+        return contour_level(self._mesh, as_level(probability)) / self._volume
 
     def marginal(self, weights: Weights) -> Marginal:
         """Return the exact law of ``weights @ parameters``, or of one named parameter.
@@ -211,7 +142,7 @@ class GridPosterior:
             A law with the methods of a frozen SciPy distribution: ``pdf``, ``cdf``, ``sf``,
             ``ppf``, ``interval``, ``median``, ``mean``, ``var`` and ``std``.
         """
-        mesh = _fine(settled_mesh(self.fit, _rotation(self.fit, weights)))
+        mesh = settled_mesh(self.fit, _rotation(self.fit, weights)).fine()
         normal = self.fit.marginal(weights)
         return Marginal(mesh, normal.mean(), normal.std())
 
@@ -224,11 +155,6 @@ class GridPosterior:
 
     def _repr_html_(self) -> str:
         return self._table().html()
-
-
-def _fine(mesh: Mesh) -> Mesh:
-    """Refine the coarsest mesh, which does for integrals but not for contours or small tails."""
-    return (mesh.finer() if mesh.spacing == SPACING else None) or mesh
 
 
 def _rotation(fit: Fit, along: Weights) -> Array:

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, special, stats
+from scipy.interpolate import BSpline, make_interp_spline
 
-from bayesasym._validation import EPS, Array, Mask
+from bayesasym._quadrature.law import ProperLaw
+from bayesasym._validation import EPS, Array, Mask, Values, as_floats
 from bayesasym.errors import ApproximationError
 from bayesasym.normal.fit import Fit
 
@@ -35,9 +37,9 @@ class Mesh:
 
     def __init__(self, fit: Fit, rotation: Array, spacing: float, log_values: Array) -> None:
         self.fit, self.rotation, self.spacing, self._computed = fit, rotation, spacing, log_values
-        self.axis: Array = (
+        self.axis: Array = spacing * (
             np.arange(len(log_values), dtype=float) - len(log_values) // 2
-        ) * spacing
+        )
         self.z, self.areas = nodes(self.axis, self.axis), areas(self.axis, self.axis)
         new = np.isnan(log_values)
         log_values[new] = self.log_posterior(self.z[:, new])
@@ -56,6 +58,10 @@ class Mesh:
     def finer(self) -> "Mesh | None":
         """Return a mesh of half the spacing, or None if it would be too large."""
         return self._next(self.spacing / 2, _interleaved(self._computed))
+
+    def fine(self) -> "Mesh":
+        """Refine the coarsest mesh, which does for integrals but not contours or small tails."""
+        return (self.finer() if self.spacing == SPACING else None) or self
 
     def _next(self, spacing: float, log_values: Array) -> "Mesh | None":
         if len(log_values) > MOST_NODES:
@@ -117,9 +123,8 @@ class Mesh:
         # Each node's share of the variance, per unit area in u, as if the mass were the normal's.
         leverage = self.areas / self.spacing**2 * (1 + (self.z**2).sum(axis=0)) / (2 * np.pi)
         # An exponential tail that is cut where this is 100 tolerances loses about one.
-        matters = self._computed - self._computed[middle] + np.log(leverage) > np.log(
-            100 * TOLERANCE
-        )
+        log_shares = self._computed - self._computed[middle] + np.log(leverage)
+        matters = log_shares > np.log(100 * TOLERANCE)
         patches, _ = ndimage.label(matters)
         spurious = np.zeros_like(matters)
         for label, box in enumerate(ndimage.find_objects(patches), start=1):
@@ -237,7 +242,7 @@ def shifted_moments(mesh: Mesh, function: Callable[[Array], Array], count: int) 
     return np.moveaxis(np.array(moments), 0, -1).reshape(3, -1, 3, count)
 
 
-def contour_density(mesh: Mesh, probability: float) -> float:
+def contour_level(mesh: Mesh, probability: float) -> float:
     """Return the density in z on the contour that encloses `probability`."""
     densities, masses = [], []
     # The contour is a jump, so it takes the smallest lattice, unless the mesh is as fine already.
@@ -450,3 +455,58 @@ class _Integrand:
                 f"The function is {values[worst]} at ({first:.3g}, {second:.3g}), where the "
                 "posterior has mass, so it has no mean. Define it there, or restrict the prior."
             )
+
+
+# --------------------------------------------------------------------------------------------------
+# The law of one linear combination of two parameters.
+
+
+class Marginal(ProperLaw):
+    """The law of ``centre + sd * z[0]`` on a mesh, with the methods of a SciPy distribution.
+
+    A spline through the mass of each row gives the density of the mesh's coordinate u.
+    """
+
+    def __init__(self, mesh: Mesh, centre: float, sd: float) -> None:
+        self._centre, self._scale, self._reach = centre, STRETCH * sd, mesh.axis[-1]
+        self._masses = mesh.weights.sum(axis=1)
+        self._offsets = self._scale * np.sinh(mesh.axis)
+        densities = self._masses / mesh.spacing
+        # Quintic, so that the error is of the sixth order in the spacing.
+        self._density = make_interp_spline(mesh.axis, densities, k=5)
+        self._below = self._density.antiderivative()
+        # The upper tail is integrated from its own end, where a small probability keeps its digits.
+        self._above = make_interp_spline(mesh.axis, densities[::-1], k=5).antiderivative()
+
+    def pdf(self, t: ArrayLike) -> Values:
+        """Return the density at `t`."""
+        u = self._coordinate(t)
+        inside = np.clip(u, -self._reach, self._reach)
+        density = np.maximum(self._density(inside), 0) * (u == inside)
+        return (density / self._scale / np.cosh(inside))[()]
+
+    def cdf(self, t: ArrayLike) -> Values:
+        """Return the probability below `t`."""
+        return self._share(self._below, self._coordinate(t))
+
+    def sf(self, t: ArrayLike) -> Values:
+        """Return the probability above `t`."""
+        return self._share(self._above, -self._coordinate(t))
+
+    def mean(self) -> float:
+        """Return the mean."""
+        return float(self._centre + self._masses @ self._offsets)
+
+    def var(self) -> float:
+        """Return the variance."""
+        return float(self._masses @ (self._offsets - self._masses @ self._offsets) ** 2)
+
+    def __repr__(self) -> str:
+        return f"Marginal with mean {self.mean():.4g} and sd {self.std():.4g}"
+
+    def _coordinate(self, t: ArrayLike) -> Array:
+        return np.arcsinh((as_floats(t, "t") - self._centre) / self._scale)
+
+    def _share(self, integral: BSpline, u: Array) -> Values:
+        mass = integral(np.clip(u, -self._reach, self._reach))
+        return np.clip(mass / integral(self._reach), 0, 1)[()]

@@ -11,13 +11,14 @@ from bayesasym._validation import EPS, TINY, Array, Mask
 from bayesasym.errors import ApproximationError, BoundaryError, NotIdentifiedError
 from bayesasym.normal.differences import (
     FARTHEST,
+    Search,
     Stencil,
     central_differences,
+    newton,
     scaled_stencil,
     target_curvature,
 )
 from bayesasym.normal.log_density import LogDensity, describe
-from bayesasym.normal.newton import Search, newton
 
 IMPROPER = "The posterior may be improper. Check the sign, or add a proper prior."
 NON_CENTRED = (

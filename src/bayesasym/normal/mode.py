@@ -10,16 +10,17 @@ from scipy.linalg import lapack
 from bayesasym._validation import EPS, TINY, Array
 from bayesasym.normal.degenerate import cut_short_by_edge, explain_failure
 from bayesasym.normal.differences import (
+    Search,
     Stencil,
     central_differences,
     derivatives,
     extrapolate,
+    newton,
     oblique,
     scaled_stencil,
     target_curvature,
 )
 from bayesasym.normal.log_density import LogDensity
-from bayesasym.normal.newton import Search, newton
 
 # --------------------------------------------------------------------------------------------------
 # Measure the mode and the Hessian accurately, and check that the peak is quadratic.
@@ -88,10 +89,8 @@ def refine_peak(log_density: LogDensity, stencil: Stencil) -> Peak | None:
 
         # Beside a ridge or a cusp the function is quadratic on a tiny scale. But then the
         # curvature changes as we move, or the move outruns the steps that measured it.
-        steady = not shrunk or (
-            previous is not None
-            and _relative(curvature - previous, whiten) < 10 * TOLERANCE + 4 * noise
-        )
+        drift = np.inf if previous is None else _relative(curvature - previous, whiten)
+        steady = not shrunk or drift < 10 * TOLERANCE + 4 * noise
         shift_noise = (noise * rounding) ** 0.5
         arrived = np.abs(shift).max() < TOLERANCE + 5 * shift_noise
         well_within_steps = np.abs(whiten @ shift).max() < 0.01
@@ -271,16 +270,14 @@ def _along_edge(log_density: LogDensity, end: Stencil, scales: Array) -> Array:
     """Look for a higher point along an edge of the support, where differences cannot be taken."""
     size = end.point.size
     sides = np.maximum(scales, np.abs(end.point)) / 4  # of a simplex that keeps each sign
-    result = optimize.minimize(
-        lambda z: end.value - log_density(end.point + sides * z),
-        np.zeros(size),
-        method="Nelder-Mead",
-        options={
-            "initial_simplex": np.vstack([np.zeros(size), np.eye(size)]),
-            "maxfev": 400 * size,  # twice SciPy's default, since many trials fall outside
-            "adaptive": size > 2,
-        },
-    )
+    simplex = np.vstack([np.zeros(size), np.eye(size)])
+    # Twice SciPy's default number of trials, since many fall outside.
+    options = {"initial_simplex": simplex, "maxfev": 400 * size, "adaptive": size > 2}
+
+    def fall(z: Array) -> float:
+        return end.value - log_density(end.point + sides * z)
+
+    result = optimize.minimize(fall, simplex[0], method="Nelder-Mead", options=options)
     return end.point + sides * result.x
 
 

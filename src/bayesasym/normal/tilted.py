@@ -112,10 +112,9 @@ class _Tilted:
         mode, root, log_g = self.target.mode, self.target.root, self.log_g
         value, gradient, H = self.posterior.expand(mode + root @ point, root @ axes)
         here = log_g(point)
-        (near_slopes, near_H), (far_slopes, far_H) = (
-            derivatives(log_g, central_differences(log_g, point, here, h * axes))
-            for h in (STEP / 2, STEP)
-        )
+        near, far = (central_differences(log_g, point, here, h * axes) for h in (STEP / 2, STEP))
+        near_slopes, near_H = derivatives(log_g, near)
+        far_slopes, far_H = derivatives(log_g, far)
         gradient += extrapolate(2 * near_slopes, far_slopes) / STEP
         H += extrapolate(4 * near_H, far_H) / STEP**2
         error = (np.abs(4 * near_H - far_H).max() + 16 * EPS * (1 + abs(here))) / STEP**2

@@ -127,9 +127,8 @@ def _part(table: Any, *index: slice | int) -> Array:
 def _centre_and_spread(table: Any) -> tuple[Array, Array]:
     """Return each column's rough median, and a spread that is 0 only if the column is constant."""
     # Quantiles, unlike moments, ignore outliers and leave indicators exact.
-    sample = np.sort(_part(table, slice(None, None, len(table) // SAMPLE + 1)), axis=0).astype(
-        float
-    )
+    stride = len(table) // SAMPLE + 1
+    sample = np.sort(_part(table, slice(None, None, stride)).astype(float), axis=0)
     size = len(sample)
     centre, spread = sample[size // 2], sample[3 * size // 4] - sample[size // 4]
     for j in np.flatnonzero(spread == 0).tolist():

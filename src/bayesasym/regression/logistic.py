@@ -60,9 +60,8 @@ class LogisticPosterior:
     @cached_property
     def blocks(self) -> list[tuple[Array, Array, Array]]:
         """X, the successes and the failures for each block of observations."""
-        return [
-            (self.X[r], self.successes[..., r], self.failures[..., r]) for r in row_blocks(self.X)
-        ]
+        rows = row_blocks(self.X)
+        return [(self.X[r], self.successes[..., r], self.failures[..., r]) for r in rows]
 
     def __call__(self, beta: Array) -> Array:
         """Return the log posterior at each row of `beta`."""
@@ -320,7 +319,7 @@ def logistic_many(X: ArrayLike, Y: ArrayLike, intercept: bool = True) -> Fits:
     mode, cov = np.zeros((sets, width)), np.zeros((sets, width, width))
     exists = np.zeros(sets, bool)
 
-    def posterior(of: Integers) -> LogisticPosterior:
+    def posterior(of: Integers | int) -> LogisticPosterior:
         return LogisticPosterior(design.X, outcomes[of], 1 - outcomes[of], np.zeros((0, width)))
 
     # The data sets that converge drop out after each round, so that they wait for no others.
@@ -329,7 +328,7 @@ def logistic_many(X: ArrayLike, Y: ArrayLike, intercept: bool = True) -> Fits:
         for some in (rest[run] for run in slices(rest.size, max(BLOCK // design.X.size, 1))):
             mode[some], cov[some], exists[some] = newton(posterior(some), mode[some], steps=steps)
 
-    for i in np.flatnonzero(~exists):
+    for i in np.flatnonzero(~exists).tolist():
         # Coefficients that classify every row correctly are themselves a proof of separation.
         # A margin of 1 in the log odds is far more than rounding.
         if not ((2 * outcomes[i] - 1) * (design.X @ mode[i]) > 1).all():
@@ -377,9 +376,8 @@ def invert(H: Array) -> Array:
         return np.asarray(np.linalg.inv(H))
     except np.linalg.LinAlgError:
         # Raise the diagonal by a little more than rounding, even where it is zero.
-        return np.asarray(
-            np.linalg.inv(H + separation.ROUNDING * np.eye(H.shape[-1]) * (H + 1e-280))
-        )
+        raised = H + separation.ROUNDING * np.eye(H.shape[-1]) * (H + 1e-280)
+        return np.asarray(np.linalg.inv(raised))
 
 
 def is_well_conditioned(H: Array, cov: Array) -> Mask:

@@ -107,10 +107,8 @@ class _SeparationSearch:
         """Return a separating direction of least L1 norm in the allowed columns, if any."""
         while (direction := self._solve(allowed)) is not None:
             heights = self.X @ direction / self.sizes
-            margins = np.minimum(
-                np.where(self.has_success, heights, np.inf),
-                np.where(self.has_failure, -heights, np.inf),
-            )
+            margins = np.where(self.has_success, heights, np.inf)
+            margins = np.where(self.has_failure, np.minimum(margins, -heights), margins)
             violated = np.flatnonzero(margins < -np.abs(direction) @ self.rounding)
             if not violated.size:
                 return direction

@@ -127,12 +127,9 @@ def _nearer_to_failure(function: Callable[[Array], Array], found: Approach) -> A
     shares = np.arange(1, FINE_STEPS + 1) / FINE_STEPS
     points = last + shares * (np.array(found.failure) - last)
     distances = distance + np.abs(points - last) * (1 if np.isinf(found.end) else -1)
-    return Approach(
-        found.end,
-        np.append(found.points, points),
-        np.append(found.distances, distances),
-        np.hstack([found.values, function(points)]),
-    ).computed()
+    values = np.hstack([found.values, function(points)])
+    points, distances = np.append(found.points, points), np.append(found.distances, distances)
+    return Approach(found.end, points, distances, values).computed()
 
 
 def _geometric_points(experiment: Experiment, end: float, other_end: float) -> tuple[Array, Array]:
