@@ -142,7 +142,7 @@ class Coverage:
 # Panels: intervals with the log density at the Chebyshev points of each.
 
 DEGREE = 24  # enough for 13 digits of a normal curve over two standard deviations
-NODES: Array = chebyshev.chebpts2(DEGREE + 1)
+NODES = chebyshev.chebpts2(DEGREE + 1)
 TO_VALUES = chebyshev.chebvander(NODES, DEGREE).T
 TO_COEFFICIENTS = np.linalg.inv(TO_VALUES)
 INTEGRATE = chebyshev.chebint(np.eye(DEGREE + 1), lbnd=-1).T
@@ -252,7 +252,7 @@ def _interpolate(panels: Panels, series: Array, left: Array, right: Array, of: I
     """Return parts `of` some panels, given the series of each one's heights less their greatest."""
     offsets = _nodes(left - panels.left[of], right - panels.left[of])
     positions = offsets * (2 / (panels.right - panels.left))[of, None] - 1
-    heights = chebyshev.chebval(positions.T, series[of].T, tensor=False).T
+    heights = np.asarray(chebyshev.chebval(positions.T, series[of].T, tensor=False), float).T
     heights += panels.heights.max(axis=1)[of, None]
     return Panels(left, right, panels.noise[of], heights, panels.cancels[of])
 

@@ -16,14 +16,13 @@ from scipy import special
 
 from bayesasym._validation import EPS, Array, as_floats
 from bayesasym.errors import ApproximationError, ImproperPosteriorError
-from bayesasym.normal.conditional import exact_peak
 from bayesasym.normal.differences import central_differences, derivatives, extrapolate
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.fitted_density import FittedDensity
 from bayesasym.normal.log_density import LogDensity, describe
 from bayesasym.normal.log_posterior import Differentiable, Standardised
 from bayesasym.normal.mode import find_peak
-from bayesasym.normal.profile import Profile
+from bayesasym.normal.profile import Profile, exact_peak
 from bayesasym.normal.walk import outline
 
 # --------------------------------------------------------------------------------------------------
