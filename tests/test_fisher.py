@@ -237,9 +237,9 @@ def test_a_statistic_spares_the_integrals_and_the_constant_terms():
 def test_a_location_family_is_integrated_only_once(monkeypatch):
     counts, plain = [], observation.integrate_many
 
-    def counted(*arguments, owners, **options):
+    def counted(function, panels, owners, *rest):
         counts.append(owners)
-        return plain(*arguments, owners=owners, **options)
+        return plain(function, panels, owners, *rest)
 
     monkeypatch.setattr(observation, "integrate_many", counted)
     found = ba.information(GUMBEL, np.arange(50))

@@ -167,7 +167,7 @@ class log_gamma_tail(_Real):
 
 
 def written_out(formula: sp.Expr) -> sp.Expr:
-    """Replace each function of this module by its definition, which mpmath can evaluate."""
+    """Replace each function of ours by its definition, which mpmath can evaluate."""
     return formula.replace(
         lambda f: hasattr(f, "definition"), lambda f: written_out(f.definition())
     )

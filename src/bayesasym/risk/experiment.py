@@ -1,4 +1,7 @@
-"""The two-stage experiment of Part III: draw theta from the prior, and then the data."""
+"""The two-stage experiment of Part III: draw theta from the prior, and then the data.
+
+After `Experiment` come the sums and integrals over every possible sample, for `marginal_mean`.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -166,9 +169,6 @@ def _correct_beside(tail: Tail, edges: Array, log_weights: Array) -> None:
     change[(rounded >= 0) & (rounded < 1)] = -np.inf  # these are in the tail, which has an atom
     log_weights.reshape(*near.shape, DEGREE)[near] += change
 
-
-# --------------------------------------------------------------------------------------------------
-# Sums and integrals over every possible sample, for `marginal_mean`.
 
 # --------------------------------------------------------------------------------------------------
 # The arithmetic that a sum over counts and an integral over a statistic share.
