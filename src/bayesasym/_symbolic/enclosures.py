@@ -11,17 +11,8 @@ from sympy.codegen.cfunctions import expm1, log1p
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
+from bayesasym._symbolic import special as ours
 from bayesasym._symbolic.expressions import Rule, fold, numeric, theta
-from bayesasym._symbolic.special import (
-    Tabulated,
-    log_abs_difference,
-    log_normal_cdf,
-    log_sum,
-    normal_hazard,
-    special_call,
-    tabulated,
-    written_out,
-)
 from bayesasym._validation import Array, Mask
 
 # --------------------------------------------------------------------------------------------------
@@ -226,8 +217,10 @@ def _log_sum(a: Enclosure, b: Enclosure) -> Enclosure:
     gap = a.value - b.value
     share = Interval(special.expit(gap.lower), special.expit(gap.upper))
     other = Interval(special.expit(-gap.upper), special.expit(-gap.lower))
-    lower = log_sum._imp_(np.asarray(a.value.lower), np.asarray(b.value.lower))
-    value = Interval(lower, log_sum._imp_(np.asarray(a.value.upper), np.asarray(b.value.upper)))
+    lower = ours.log_sum._imp_(np.asarray(a.value.lower), np.asarray(b.value.lower))
+    value = Interval(
+        lower, ours.log_sum._imp_(np.asarray(a.value.upper), np.asarray(b.value.upper))
+    )
     return _mixed(value, a, b, share, other)
 
 
@@ -239,7 +232,7 @@ def _log_abs_difference(a: Enclosure, b: Enclosure) -> Enclosure:
     share = hull([-1 / np.expm1(-gap.lower), -1 / np.expm1(-gap.upper)]) + unbounded
     other = hull([-1 / np.expm1(gap.lower), -1 / np.expm1(gap.upper)]) + unbounded
     pairs = (a.value.lower, b.value.upper), (a.value.upper, b.value.lower)
-    corners = hull(log_abs_difference._imp_(*map(np.asarray, pair)) for pair in pairs)
+    corners = hull(ours.log_abs_difference._imp_(*map(np.asarray, pair)) for pair in pairs)
     value = Interval(np.where(crosses, -np.inf, corners.lower), corners.upper)
     return _mixed(value, a, b, share, other)
 
@@ -253,7 +246,7 @@ def _trigamma(z: Bound) -> Triple:
 
 
 def _log_normal_cdf(z: Bound) -> Triple:
-    hazard = normal_hazard._imp_(-np.asarray(z))
+    hazard = ours.normal_hazard._imp_(-np.asarray(z))
     # Below -1e4 the sum cancels, and the curvature is within 1e-8 of its limit.
     return special.log_ndtr(z), hazard, np.where(z < -1e4, -1, -hazard * (z + hazard))
 
@@ -296,10 +289,10 @@ RULES: dict[type, Bounder] = {
     expm1: _expm1,
     sp.log: _log,
     log1p: _log1p,
-    log_sum: _log_sum,
-    log_abs_difference: _log_abs_difference,
+    ours.log_sum: _log_sum,
+    ours.log_abs_difference: _log_abs_difference,
     sp.loggamma: partial(_piecewise_monotone, _loggamma, [1.4616321449683623]),  # its minimum
-    log_normal_cdf: partial(_piecewise_monotone, _log_normal_cdf, []),
+    ours.log_normal_cdf: partial(_piecewise_monotone, _log_normal_cdf, []),
     sp.erf: _symmetric(_erf, 0.5**0.5),
     sp.tanh: _symmetric(_tanh, np.arctanh(3**-0.5)),
     sp.atan: _symmetric(_atan, 3**-0.5),
@@ -352,8 +345,8 @@ def _rule(formula: sp.Basic) -> Rule:
         return _piecewise, tuple(part for piece in formula.args for part in piece.args)
     if isinstance(formula, sp.erfc):
         return lambda same: same, (1 - sp.erf(*formula.args),)
-    if isinstance(formula, Tabulated):
-        forms = [tabulated(formula.table, formula.order + k)._imp_ for k in range(3)]
+    if isinstance(formula, ours.Tabulated):
+        forms = [ours.tabulated(formula.table, formula.order + k)._imp_ for k in range(3)]
         return partial(smooth_function, lambda u: tuple(f(u) for f in forms)), formula.args
     symbols = tuple(formula.free_symbols)
     sampled = partial(_sampled, formula, symbols)
@@ -361,13 +354,13 @@ def _rule(formula: sp.Basic) -> Rule:
     if is_trigamma or isinstance(formula, sp.loggamma):
         rule = partial(_piecewise_monotone, _trigamma, []) if is_trigamma else RULES[sp.loggamma]
         return partial(_if_positive, rule, sampled), (formula.args[-1], *symbols)
-    if formula.func in RULES and special_call(formula) is None:
+    if formula.func in RULES and ours.special_call(formula) is None:
         return RULES[formula.func], formula.args
     return sampled, symbols
 
 
 def _as_float(number: sp.Expr) -> float:
-    value = written_out(number).evalf(17)
+    value = ours.written_out(number).evalf(17)
     return float(value) if value.is_extended_real else np.nan
 
 

@@ -24,17 +24,8 @@ from bayesasym.errors import ApproximationError, SeparationError
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.log_posterior import Standardised
 from bayesasym.normal.mode import bfgs_update
+from bayesasym.regression import design as inputs
 from bayesasym.regression import separation
-from bayesasym.regression.design import (
-    BLOCK,
-    LARGEST_OFFSET,
-    Design,
-    read_many_outcomes,
-    read_outcomes,
-    read_prior_scales,
-    row_blocks,
-    standardise,
-)
 from bayesasym.tables import Table, to_precision
 
 # The most that the last step may move any log odds. H is taken before that step, so each
@@ -60,14 +51,14 @@ class LogisticPosterior:
     @cached_property
     def blocks(self) -> list[tuple[Array, Array, Array]]:
         """X, the successes and the failures for each block of observations."""
-        rows = row_blocks(self.X)
+        rows = inputs.row_blocks(self.X)
         return [(self.X[r], self.successes[..., r], self.failures[..., r]) for r in rows]
 
     def __call__(self, beta: Array) -> Array:
         """Return the log posterior at each row of `beta`."""
         total = self.log_prior_constant - ((beta @ self.penalty.T) ** 2).sum(axis=1) / 2
         # The log odds of a batch fit in the cache, but at least 8 share each pass over X.
-        for some in slices(len(beta), max(BLOCK // len(self.X), 8)):
+        for some in slices(len(beta), max(inputs.BLOCK // len(self.X), 8)):
             for X, successes, failures in self.blocks:
                 log_mu, log_one_minus_mu = log_probabilities(beta[some] @ X.T)
                 total[some] += log_mu @ successes + log_one_minus_mu @ failures
@@ -193,9 +184,9 @@ def logistic(
     intercept  0.847  1.019  -1.151   2.844
            x0  7.749  4.873  -1.802  17.299
     """
-    successes, failures, used = read_outcomes(X, y, trials)
-    design = standardise(X, used, intercept)
-    scales = read_prior_scales(prior_scale, design.names)
+    successes, failures, used = inputs.read_outcomes(X, y, trials)
+    design = inputs.standardise(X, used, intercept)
+    scales = inputs.read_prior_scales(prior_scale, design.names)
     # The prior is on the reader's coefficients, which are `restore` times those of the design.
     penalty = design.restore[: scales.size] / scales[:, None]
     log_prior_constant = -np.log(scales * np.sqrt(2 * np.pi)).sum()
@@ -203,7 +194,7 @@ def logistic(
 
     # The chapter starts from zero. A better start saves steps, and changes nothing else.
     mode, cov, found = newton(posterior, starting_point(posterior))
-    if found and np.abs(design.offsets).max() < LARGEST_OFFSET:
+    if found and np.abs(design.offsets).max() < inputs.LARGEST_OFFSET:
         root: Array = np.asarray(np.linalg.cholesky(cov))
     else:  # either there is no mode, and this says why, or it needs more digits than H keeps
         mode, root = qr_newton(posterior, design)
@@ -311,9 +302,9 @@ def logistic_many(X: ArrayLike, Y: ArrayLike, intercept: bool = True) -> Fits:
     array([[-2.27 ,  0.908],
            [   nan,    nan]])
     """
-    outcomes = read_many_outcomes(X, Y)
+    outcomes = inputs.read_many_outcomes(X, Y)
     sets, length = outcomes.shape
-    design = standardise(X, np.ones(length, bool), intercept)
+    design = inputs.standardise(X, np.ones(length, bool), intercept)
     separation.check_rank(design)
     width = len(design.names)
     mode, cov = np.zeros((sets, width)), np.zeros((sets, width, width))
@@ -325,7 +316,7 @@ def logistic_many(X: ArrayLike, Y: ArrayLike, intercept: bool = True) -> Fits:
     # The data sets that converge drop out after each round, so that they wait for no others.
     for steps in ROUNDS:
         rest = np.flatnonzero(~exists)
-        for some in (rest[run] for run in slices(rest.size, max(BLOCK // design.X.size, 1))):
+        for some in (rest[run] for run in slices(rest.size, max(inputs.BLOCK // design.X.size, 1))):
             mode[some], cov[some], exists[some] = newton(posterior(some), mode[some], steps=steps)
 
     for i in np.flatnonzero(~exists).tolist():
@@ -454,7 +445,7 @@ WORST_CONDITION = 1e13  # of R with unit columns, which leaves its inverse three
 WORST_ROUNDING = 1e-5  # standard deviations, in the return to the reader's units
 
 
-def qr_newton(posterior: LogisticPosterior, design: Design) -> tuple[Array, Array]:
+def qr_newton(posterior: LogisticPosterior, design: inputs.Design) -> tuple[Array, Array]:
     """Return the mode and a root of the covariance, or raise the reason why there is none."""
     flat = not posterior.penalty.size
     if flat:
@@ -500,7 +491,7 @@ def _factor(posterior: LogisticPosterior, beta: Array) -> Array:
     return separation.triangular_factor(posterior.penalty, X, sd)
 
 
-def _is_resolved(design: Design, R: Array, beta: Array, root: Array) -> bool:
+def _is_resolved(design: inputs.Design, R: Array, beta: Array, root: Array) -> bool:
     """Say whether rounding is negligible in R, and in the return to the reader's units."""
     rounding = EPS * np.abs(design.restore) @ np.abs(beta)
     sd = np.linalg.norm(design.restore @ root, axis=1)
