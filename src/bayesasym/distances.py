@@ -7,14 +7,7 @@ largest size is the Kolmogorov distance, and its total rise and fall is the L1 d
 import numpy as np
 
 from bayesasym._floats import between, first_true
-from bayesasym._quadrature.trimmed import (
-    FARTHEST,
-    NEAREST,
-    NEGLIGIBLE,
-    HasDensity,
-    Trimmed,
-    is_scipy,
-)
+from bayesasym._quadrature.law import FARTHEST, NEAREST, NEGLIGIBLE, HasDensity, Trimmed, is_scipy
 from bayesasym._validation import Array, Mask
 from bayesasym.errors import ApproximationError
 
@@ -106,9 +99,8 @@ def _gap_at_turns(first: HasDensity, second: HasDensity) -> Array:
     rising = directions > 0
     turns = np.flatnonzero(np.diff(rising))
     # Bisection, since a density may jump across the other, where interpolation gains nothing.
-    crossings = first_true(
-        lambda t: (direction(t) > 0) == rising[turns + 1, None], points[turns], points[turns + 1]
-    )
+    left, right, after = points[turns], points[turns + 1], rising[turns + 1, None]
+    crossings = first_true(lambda t: (direction(t) > 0) == after, left, right)
     # A point at which the gap runs straight on would add nothing but the error of the cdfs.
     changes = np.diff(directions, prepend=np.nan, append=np.nan) != 0
     kept = changes[:-1] | changes[1:]

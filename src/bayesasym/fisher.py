@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesasym._quadrature.observation import ACCURACY, UNDERESTIMATE, natural_sizes, score_moments
-from bayesasym._symbolic import exponential_family
 from bayesasym._symbolic.expressions import evaluate, theta
+from bayesasym._symbolic.information import agrees, moments
 from bayesasym._validation import TINY, Array, Values, as_finite, require
 from bayesasym.errors import ApproximationError, NoExpansionError
-from bayesasym.model import Model
+from bayesasym.models import Model
 from bayesasym.tables import Table
 
-BLOCK = 256  # values of theta at a time, each with hundreds of nodes in x, to bound the memory
 MOST_SHOWN = 10  # rows of a table that is printed
 
 
@@ -123,7 +122,7 @@ def require_true_statistic(model: Model) -> None:
     if not (statistic := model.statistic):
         return
     formulas = model.log_density, statistic.log_density, statistic.mean
-    if not exponential_family.agrees(*formulas, model.parameter_space, model.sample_space):
+    if not agrees(*formulas, model.parameter_space, model.sample_space):
         raise ValueError(
             "The model's statistic does not belong to its log_density: the two give different "
             "information. Check the statistic's law and mean at n = 1."
@@ -133,17 +132,15 @@ def require_true_statistic(model: Model) -> None:
 def _moments(model: Model, points: Array) -> Array:
     if model.statistic:
         require_true_statistic(model)
-        formulas = exponential_family.moments(model.statistic.log_density, model.statistic.mean)
+        formulas = moments(model.statistic.log_density, model.statistic.mean)
         return np.array([*(evaluate(f, theta, points) for f in formulas), 0 * points])
-    blocks = [_of_any_model(model, points[i : i + BLOCK]) for i in range(0, points.size, BLOCK)]
-    return np.hstack([np.zeros((4, 0)), *blocks])
+    return _of_any_model(model, points) if points.size else np.zeros((4, 0))
 
 
 def _of_any_model(model: Model, points: Array) -> Array:
     means, sizes, errors = score_moments(model.log_density, model.sample_space, points)
-    _, first, second, third, first_squared, first_second, second_squared, first_cubed = (
-        means / means[0]
-    )
+    first, second, third = means[1:4] / means[0]
+    first_squared, first_second, second_squared, first_cubed = means[4:] / means[0]
     # With central moments, the errors of the quadrature cancel from a curvature that is zero.
     fisher = first_squared - first**2
     mu11 = first_second - first * second

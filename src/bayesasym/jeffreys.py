@@ -9,28 +9,18 @@ import sympy as sp
 from sympy.codegen.cfunctions import log1p
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
-from bayesasym._quadrature.information import SURE, log_root_information, spread_over, with_errors
-from bayesasym._quadrature.normalisation import may_lack_only_terms_in_x, require_constant_total
-from bayesasym._quadrature.rays import derivatives, origins, pieces
-from bayesasym._symbolic import exponential_family
+from bayesasym._quadrature import information as numerical
+from bayesasym._quadrature.observation import derivatives, origins, pieces
 from bayesasym._symbolic import information as formulas
-from bayesasym._symbolic.expressions import (
-    derivative,
-    evaluate,
-    exact_number,
-    numeric,
-    theta,
-    x,
-)
+from bayesasym._symbolic.expressions import derivative, evaluate, exact_number, numeric, theta, x
+from bayesasym._symbolic.information import natural_units, suggested_units
 from bayesasym._symbolic.logarithms import Box, log_of
 from bayesasym._symbolic.rounding import bracket, rounding_error
-from bayesasym._symbolic.signs import interior_points
-from bayesasym._symbolic.switches import switches, zeros
-from bayesasym._symbolic.units import natural_units, suggested_units
+from bayesasym._symbolic.switches import interior_points, switches, zeros
 from bayesasym._validation import Array, Bounds
 from bayesasym.errors import ApproximationError
 from bayesasym.fisher import information, require_true_statistic
-from bayesasym.model import Model
+from bayesasym.models import Model
 
 PLAIN = (sp.Abs, sp.exp, sp.log, log1p, sp.polygamma, HyperbolicFunction)
 MOST_OPERATIONS = 100  # taking the log of a longer formula that cancels may take minutes
@@ -43,7 +33,7 @@ def root_information(model: Model, bounds: Bounds) -> sp.Expr:
     """Return the square root of the information, up to a constant factor."""
     if model.statistic:
         require_true_statistic(model)
-        found = exponential_family.moments(model.statistic.log_density, model.statistic.mean)[0]
+        found = formulas.moments(model.statistic.log_density, model.statistic.mean)[0]
         return formulas.square_root(found, bounds)
     origin, unit = natural_units(model.log_density)
     space = model.parameter_space
@@ -67,9 +57,8 @@ def _continues_past_ends(model: Model) -> bool:
     """Say whether the score is finite at each finite end of the parameter space."""
     ends, values = np.array(model.parameter_space), _trial_points(model, model.parameter_space)[1]
     score = numeric(derivatives(model.log_density)[1], theta, x)
-    return bool(
-        np.isfinite(score(ends[np.isfinite(ends), None], values[np.isfinite(values)])).all()
-    )
+    scores = score(ends[np.isfinite(ends), None], values[np.isfinite(values)])
+    return bool(np.isfinite(scores).all())
 
 
 def _in_natural_units(model: Model, bounds: Bounds) -> sp.Expr:
@@ -78,8 +67,8 @@ def _in_natural_units(model: Model, bounds: Bounds) -> sp.Expr:
     # These need no integral, so the model may leave out its terms that are free of theta.
     family = formulas.as_exponential_family(*problem)
     found = family.information if family else formulas.of_normal_family(*problem)
-    if not (family and may_lack_only_terms_in_x(family, *problem)):
-        require_constant_total(model.log_density, model.sample_space, spread_over(bounds))
+    if not (family and numerical.may_lack_only_terms_in_x(family, *problem)):
+        numerical.require_constant_total(*problem)
     if found is not None and _positive(found, bounds):
         root = formulas.square_root(found, bounds)
         if not _well_conditioned(root, bounds):
@@ -97,14 +86,12 @@ def _in_natural_units(model: Model, bounds: Bounds) -> sp.Expr:
 
 def _from_tables(model: Model, bounds: Bounds) -> sp.Expr:
     """Tabulate the information on each stretch between the points where its log is singular."""
-    lower, upper = model.parameter_space
+    law, (lower, upper) = (model.log_density, model.sample_space), model.parameter_space
     stretches, landmarks = [], _landmarks(model)
     for ends in pairwise([lower, *_singular_points(model), upper]):
         part = max(ends[0], bounds[0]), min(ends[1], bounds[1])
         if part[0] < part[1]:
-            logarithm = log_root_information(
-                model.log_density, model.sample_space, ends, part, landmarks
-            )
+            logarithm = numerical.log_root_information(*law, ends, part, landmarks)
             stretches.append((logarithm, theta <= exact_number(ends[1])))
     return sp.exp(sp.Piecewise(*stretches[:-1], (stretches[-1][0], True)))
 
@@ -154,7 +141,7 @@ def _well_conditioned(root: sp.Expr, bounds: Bounds) -> bool:
     if not all(isinstance(call, PLAIN) for call in root.atoms(sp.Function)):
         return False
     found = bracket(log_of(root, Box(bounds)), {theta: interior_points(bounds)})
-    return bool((rounding_error(found) < SURE * (1 + np.abs(found.mean(axis=0)))).all())
+    return bool((rounding_error(found) < numerical.SURE * (1 + np.abs(found.mean(axis=0)))).all())
 
 
 def _positive(formula: sp.Expr, bounds: Bounds) -> bool:
@@ -165,11 +152,10 @@ def _positive(formula: sp.Expr, bounds: Bounds) -> bool:
 
 def _require_regular(model: Model, bounds: Bounds) -> None:
     """Raise, with the reason, unless the information exists at some ordinary value of theta."""
-    points = np.union1d(
-        *(interior_points(ends)[10::20] for ends in (bounds, model.parameter_space))
-    )
+    points = np.union1d(*(interior_points(e)[10::20] for e in (bounds, model.parameter_space)))
     points = points[(points > bounds[0]) & (points < bounds[1])]
-    if not np.isfinite(with_errors(model.log_density, model.sample_space, points)[0]).any():
+    values, _ = numerical.with_errors(model.log_density, model.sample_space, points)
+    if not np.isfinite(values).any():
         information(model, points[len(points) // 2])
         raise ValueError(
             "The model's information is zero, or underflows, wherever it was tried. If its density "

@@ -14,17 +14,9 @@ import numpy as np
 import sympy as sp
 from sympy.codegen.cfunctions import log1p
 
-from bayesasym._symbolic.enclosures import enclose
+from bayesasym._symbolic import special
+from bayesasym._symbolic.enclosures import Interval, enclose
 from bayesasym._symbolic.expressions import columns, fold_constants, theta
-from bayesasym._symbolic.intervals import Interval
-from bayesasym._symbolic.special import (
-    log_abs_difference,
-    log_bessel_i,
-    log_gamma_tail,
-    log_normal_cdf,
-    log_normal_mass,
-    log_sum,
-)
 from bayesasym._validation import Bounds
 
 # The arguments of the gamma functions above and below the line.
@@ -67,9 +59,8 @@ def with_safe_logs(formula: sp.Expr, box: Box = ANYWHERE) -> sp.Expr:
     if _is_quotient_of_exponentials(formula):
         large, rest = sp.sift(sp.Mul.make_args(formula), _may_overflow, binary=True)
         log_size, sign = _signed_log(sp.Mul(*large), box)
-        return sp.Mul(
-            *(with_safe_logs(f, box) for f in rest), sign, fold_constants(sp.exp(log_size))
-        )
+        size = fold_constants(sp.exp(log_size))
+        return sp.Mul(*(with_safe_logs(f, box) for f in rest), sign, size)
     arguments = tuple(with_safe_logs(part, box) for part in formula.args)
     return formula if arguments == formula.args else formula.func(*arguments)
 
@@ -87,9 +78,8 @@ def log_of(formula: sp.Expr, box: Box = ANYWHERE) -> sp.Expr:
     -200*theta + 2*log(Abs(theta))
     """
     if isinstance(formula, sp.Piecewise):
-        return sp.Piecewise(
-            *((log_of(value, box), with_safe_logs(test, box)) for value, test in formula.args)
-        )
+        cases = [(log_of(value, box), with_safe_logs(test, box)) for value, test in formula.args]
+        return sp.Piecewise(*cases)
     log_size, sign = _signed_log(formula, box)
     if sign.is_number:
         return log_size if sign > 0 else sp.nan if sign else -sp.oo
@@ -108,9 +98,7 @@ def _signed_log(formula: sp.Expr, box: Box) -> _Signed:
     if formula.is_Mul or formula.is_Pow or isinstance(formula, sp.exp):
         return _of_product(formula, box)
     if isinstance(formula, sp.Piecewise):
-        pieces = [
-            (_signed_log(value, box), with_safe_logs(test, box)) for value, test in formula.args
-        ]
+        pieces = [(_signed_log(p.expr, box), with_safe_logs(p.cond, box)) for p in formula.args]
         return _Signed(*(sp.Piecewise(*((p[i], test) for p, test in pieces)) for i in range(2)))
     if isinstance(formula, _HYPERBOLIC):
         return _signed_log(_as_exponentials(formula), box)
@@ -121,11 +109,11 @@ def _signed_log(formula: sp.Expr, box: Box) -> _Signed:
         above, below = _GAMMAS[formula.func](*arguments)
         return _Signed(sum(map(_log_gamma, above)) - sum(map(_log_gamma, below)))
     if formula.func in _GAMMA_TAILS and sign_in(arguments[0], box) == 1:
-        tail = log_gamma_tail(*arguments, _GAMMA_TAILS[formula.func])
+        tail = special.log_gamma_tail(*arguments, _GAMMA_TAILS[formula.func])
         return _Signed(_log_gamma(arguments[0]) + tail)
     if isinstance(formula, sp.besseli):
         order, z = arguments
-        return _Signed(log_bessel_i(order, z), sp.sign(z) if order.is_odd else sp.S.One)
+        return _Signed(special.log_bessel_i(order, z), sp.sign(z) if order.is_odd else sp.S.One)
     return _of_normal_mass(formula, box) or _of_moderate(formula, box)
 
 
@@ -193,7 +181,7 @@ def _cancel_exponents(total: sp.Expr) -> sp.Expr:
     """Turn ``a - log_sum(a, b)``, whose terms cancel when a is large, into one term."""
     for term in sp.Add.make_args(total):
         weight, function = term.as_coeff_Mul()
-        if isinstance(function, log_sum | log_abs_difference):
+        if isinstance(function, special.log_sum | special.log_abs_difference):
             for a, b in (function.args, function.args[::-1]):
                 shifted = total - term + weight * a + weight * function.func(0, b - a)
                 if len(sp.Add.make_args(shifted)) < len(sp.Add.make_args(total)):
@@ -220,9 +208,9 @@ def _of_sum(total: sp.Expr, box: Box) -> _Signed:
         return _of_weighted_sum(total, box)
     added, taken = ([t.log_size for t in terms if t.sign == sign] for sign in (1, -1))
     if not (added and taken):
-        return _Signed(reduce(log_sum, added or taken), terms[0].sign)
-    plus, minus = reduce(log_sum, added), reduce(log_sum, taken)
-    return _Signed(log_abs_difference(plus, minus), sign_in(plus - minus, box))
+        return _Signed(reduce(special.log_sum, added or taken), terms[0].sign)
+    plus, minus = reduce(special.log_sum, added), reduce(special.log_sum, taken)
+    return _Signed(special.log_abs_difference(plus, minus), sign_in(plus - minus, box))
 
 
 def _of_weighted_sum(total: sp.Expr, box: Box) -> _Signed:
@@ -231,9 +219,9 @@ def _of_weighted_sum(total: sp.Expr, box: Box) -> _Signed:
     large = [_signed_log(sp.Mul(*factors), box) for factors, _ in parts]
     sizes, mean = [part.log_size for part in large], sp.S.Zero
     for (_, weights), (size, sign) in zip(parts, large, strict=True):
-        share = sp.exp(-reduce(log_sum, [other - size for other in sizes]))
+        share = sp.exp(-reduce(special.log_sum, [other - size for other in sizes]))
         mean += with_safe_logs(sp.Mul(*weights), box) * sign * share
-    return _Signed(reduce(log_sum, sizes) + _log_abs(mean), sp.sign(mean))
+    return _Signed(reduce(special.log_sum, sizes) + _log_abs(mean), sp.sign(mean))
 
 
 def _of_normal_mass(formula: sp.Expr, box: Box) -> _Signed | None:
@@ -243,15 +231,14 @@ def _of_normal_mass(formula: sp.Expr, box: Box) -> _Signed | None:
     if not all(isinstance(function, sp.erf) for _, function in terms):
         return None
     size = abs(terms[0][0])
-    ends = [
-        sp.sign(w) * sp.sqrt(2) * with_safe_logs(function.args[0], box) for w, function in terms
-    ]
+    ends = [sp.sign(w) * sp.sqrt(2) * with_safe_logs(erf.args[0], box) for w, erf in terms]
     if len(terms) == 1 and not abs(constant) - size:
         sign = sp.sign(constant)
-        return _Signed(sp.log(2 * size) + log_normal_cdf(sign * ends[0]), sign)
+        return _Signed(sp.log(2 * size) + special.log_normal_cdf(sign * ends[0]), sign)
     if len(terms) == 2 and constant == 0 and not abs(terms[1][0]) - size:
         width = sp.expand_mul(ends[0] + ends[1])
-        return _Signed(sp.log(2 * size) + log_normal_mass(-ends[1], ends[0]), sign_in(width, box))
+        log_mass = special.log_normal_mass(-ends[1], ends[0])
+        return _Signed(sp.log(2 * size) + log_mass, sign_in(width, box))
     return None
 
 
@@ -261,18 +248,12 @@ def _as_exponentials(hyperbolic: sp.Expr) -> sp.Expr:
 
 def _may_overflow(formula: sp.Expr) -> bool:
     # The 16th power of a number of any ordinary size, from 1e-19 to 1e19, is still a float.
-    return formula.has(*_FAST_GROWING) or any(
-        not p.exp.is_number or abs(p.exp) > 16 for p in formula.atoms(sp.Pow)
-    )
+    steep = (not p.exp.is_number or abs(p.exp) > 16 for p in formula.atoms(sp.Pow))
+    return formula.has(*_FAST_GROWING) or any(steep)
 
 
 def _is_quotient_of_exponentials(formula: sp.Basic) -> bool:
     """Say whether a formula divides by a sum, such as 1 + exp(theta), that may overflow."""
-    return (formula.is_Mul or formula.is_Pow) and any(
-        f.is_Pow
-        and f.exp.is_negative
-        and f.base.is_Add
-        and f.free_symbols
-        and _may_overflow(f.base)
-        for f in sp.Mul.make_args(formula)
-    )
+    factors = formula.args if formula.is_Mul else [formula]
+    divisors = (p for p in factors if p.is_Pow and p.exp.is_negative and p.free_symbols)
+    return any(p.base.is_Add and _may_overflow(p.base) for p in divisors)

@@ -5,10 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesasym._validation import Array, Values, as_level
-from bayesasym.joint.expectation import Function, expectation
-from bayesasym.joint.marginal import Marginal
-from bayesasym.joint.mesh import SPACING, Mesh, settled_mesh
-from bayesasym.joint.shifts import contour_density
+from bayesasym.joint.mesh import Function, Marginal, Mesh, contour_level, expectation, settled_mesh
 from bayesasym.normal.fit import Fit, parameter_table
 from bayesasym.normal.weights import Weights
 from bayesasym.tables import Table
@@ -50,7 +47,7 @@ class GridPosterior:
 
     @cached_property
     def _drawn(self) -> Mesh:
-        return _fine(self._mesh)
+        return self._mesh.fine()
 
     @cached_property
     def points(self) -> Array:
@@ -129,7 +126,7 @@ class GridPosterior:
         probability : float
             Between 0 and 1.
         """
-        return contour_density(self._mesh, as_level(probability)) / self._volume
+        return contour_level(self._mesh, as_level(probability)) / self._volume
 
     def marginal(self, weights: Weights) -> Marginal:
         """Return the exact law of ``weights @ parameters``, or of one named parameter.
@@ -145,7 +142,7 @@ class GridPosterior:
             A law with the methods of a frozen SciPy distribution: ``pdf``, ``cdf``, ``sf``,
             ``ppf``, ``interval``, ``median``, ``mean``, ``var`` and ``std``.
         """
-        mesh = _fine(settled_mesh(self.fit, _rotation(self.fit, weights)))
+        mesh = settled_mesh(self.fit, _rotation(self.fit, weights)).fine()
         normal = self.fit.marginal(weights)
         return Marginal(mesh, normal.mean(), normal.std())
 
@@ -158,11 +155,6 @@ class GridPosterior:
 
     def _repr_html_(self) -> str:
         return self._table().html()
-
-
-def _fine(mesh: Mesh) -> Mesh:
-    """Refine the coarsest mesh, which does for integrals but not for contours or small tails."""
-    return (mesh.finer() if mesh.spacing == SPACING else None) or mesh
 
 
 def _rotation(fit: Fit, along: Weights) -> Array:
