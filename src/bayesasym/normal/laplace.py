@@ -85,7 +85,7 @@ def laplace(
     names = read_names(names, start.size)
 
     # The terms of (2.1). In place of H we get a matrix with root @ root.T == H^-1, which keeps
-    # twice as many digits. The search is in `newton.py`, and H is measured in `hessian.py`.
+    # twice as many digits. The search is in `differences.py`, and H is measured in `mode.py`.
     mode, log_peak, root = find_peak(log_posterior, start)
 
     # In the standard units z, where t = mode + R z and R R' = H^-1, (2.2) is the standard normal.
