@@ -167,7 +167,7 @@ class Mixture:
 
     def logpdf(self, u: Array) -> Array:
         densities = np.fmax([part.logpdf(u) for part in self.parts], -np.inf)
-        return np.logaddexp.reduce(densities + np.log(self.shares)[:, None])
+        return np.asarray(np.logaddexp.reduce(densities + np.log(self.shares)[:, None]))
 
     def refitted(self, u: Array, weights: Array) -> "Mixture":
         """Move the t laws to the moments of weighted draws, and find the shares by EM.

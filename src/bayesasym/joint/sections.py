@@ -65,7 +65,7 @@ class Explorer:
             if departures[j] < EXACT and self._peak.settled and not wanted:
                 return
         # Each of several scales makes a funnel of its own, so they must be held together.
-        held, trial, least = order[:1], order[:1], departures.min()
+        held, trial, least = order[:1], order[:1], float(departures.min())
         while len(trial) < min(3, self._size - 1) and least > (EXACT if wanted else 2 * small):
             options = [sorted([*trial, k]) for k in order if k not in trial]
             departure, trial = min((self._departure(option), option) for option in options)
