@@ -142,6 +142,18 @@ def test_the_mean_square_weight_of_a_narrow_proposal():
     assert square == pytest.approx((c * (2 - c)) ** -0.5)
 
 
+def test_the_library_follows_the_bent_ridge():
+    def marginal(scale):
+        return np.exp(-scale) * stats.norm.pdf(1, 0, np.hypot(scale, 0.02))
+
+    def ridge(t):
+        return -t[0] - t[1] ** 2 / 2 - ((1 - t[0] * t[1]) / 0.02) ** 2 / 2
+
+    mass, first = (integrate.quad(lambda s, k=k: s**k * marginal(s), 0, 40)[0] for k in (0, 1))
+    joint = ba.JointPosterior(ridge, [1, 1], [(0, None), None])
+    assert joint.mean()[0] == pytest.approx(first / mass, abs=4 * joint.error[0])
+
+
 def test_the_eight_schools_against_quadrature():
     y, s = ba.datasets.eight_schools()
 

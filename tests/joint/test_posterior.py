@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import matplotlib.pyplot as plt
@@ -176,19 +177,57 @@ def hierarchy(y, errors, centred):
     return log_density, [0, 1] + [0] * y.size, [None, POSITIVE] + [None] * y.size
 
 
-def test_the_error_is_honest_on_funnels_and_bent_ridges():
-    rng, scores = np.random.default_rng(0), []
-    for seed in range(40):
-        errors = np.full(rng.integers(4, 8), rng.choice([0.03, 0.2, 1.5]))
-        y = rng.normal(0, np.hypot(1, errors))
-        joint = by_rows(*hierarchy(y, errors, centred=seed % 4 == 0), seed=seed)
-        tau, log_evidence = groups(y, errors)
-        assert joint.log_evidence == pytest.approx(log_evidence, abs=0.04)
-        scores += [
-            (joint.mean()[1] - tau) / joint.error[1],
-            (joint.mean()[0] - y.mean()) / joint.error[0],
-        ]
-    assert 0.8 < np.sqrt(np.mean(np.square(scores))) < 1.25
+def random_hierarchy(rng):
+    errors = np.full(rng.integers(4, 10), rng.choice([0.03, 0.2, 1.5]))
+    y = rng.normal(0, np.hypot(1, errors))
+    return hierarchy(y, errors, centred=rng.random() < 0.3), [y.mean(), groups(y, errors)[0]]
+
+
+def random_curve(rng):
+    """A curve that saturates, of which the data may show little more than the first slope."""
+    dose = 2.0 ** np.arange(5)
+    y = 20 * dose / (rng.uniform(2, 40) + dose) + rng.normal(0, 0.7, 5)
+
+    def of_logs(t):
+        curve = np.exp(t[..., :1]) * dose / (np.exp(t[..., 1:]) + dose)
+        return -((y - curve) ** 2).sum(axis=-1) - ((t - 3) ** 2).sum(axis=-1) / 4.5
+
+    grid = np.mgrid[-1:13:500j, -4:13:500j].reshape(2, -1).T
+    means = special.softmax(of_logs(grid)) @ np.exp(grid)
+    return (lambda t: of_logs(np.log(t)) - np.log(t).sum(axis=1), [20, 20], [POSITIVE] * 2), means
+
+
+def random_regression(rng):
+    """A line or a plane with few rows, and a flat prior on the log of the scale."""
+    size, freedom = rng.integers(1, 15), rng.integers(6, 30)
+    X, y = rng.normal(2, 1, (size + freedom, size)), rng.normal(size=size + freedom)
+    slopes, (squares,), *_ = np.linalg.lstsq(X, y)
+
+    def log_density(t):
+        residuals = (y - t[:, 1:] @ X.T) / t[:, :1]
+        return -(y.size + 1) * np.log(t[:, 0]) - (residuals**2).sum(axis=1) / 2
+
+    scale = np.sqrt(squares / 2) / special.poch((freedom - 1) / 2, 0.5)
+    return (log_density, [1] + [0] * size, [POSITIVE] + [None] * size), [scale, slopes[0]]
+
+
+def test_the_error_is_honest_over_models():
+    """For a long run, set MODELS to a number, and pass -s to see the figure."""
+    scores = []
+    for seed in range(int(os.environ.get("MODELS", 180))):
+        draw = [random_hierarchy, random_curve, random_regression][seed % 3]
+        problem, means = draw(np.random.default_rng(seed))
+        joint = by_rows(*problem, seed=seed)
+        scores.append((joint.mean()[:2] - means) / joint.error[:2])
+    ratio = np.sqrt(np.mean(np.square(scores)))
+    print(f"true over reported error: rms {ratio:.2f}, worst {np.abs(scores).max():.1f}")
+    assert 0.8 < ratio < 1.25
+
+
+def test_the_evidence_of_a_centred_model():
+    joint = by_rows(*hierarchy(EFFECTS / 5, ERRORS / 5, centred=True))
+    assert joint.fit is None
+    assert joint.log_evidence == pytest.approx(groups(EFFECTS / 5, ERRORS / 5)[1], abs=0.03)
 
 
 @pytest.mark.parametrize("centred", [False, True])
@@ -199,21 +238,6 @@ def test_two_scales(centred):
     joint = by_rows(lambda t: halves[0][0](t[:, :6]) + halves[1][0](t[:, 6:]), start, bounds)
     exact = [groups(y, np.full(y.size, 0.15))[0] for y in (first, second)]
     assert (np.abs(joint.mean()[[1, 7]] - exact) < 4 * joint.error[[1, 7]]).all()
-
-
-def test_the_long_tail_of_a_saturating_curve():
-    dose, y = np.array([1, 2, 4, 8, 16.0]), np.array([0.9, 2.3, 3.6, 6.9, 10.6])
-
-    def log_density(t):  # of the logs of the top and of the dose that gives half of it
-        curve = np.exp(t[..., :1]) * dose / (np.exp(t[..., 1:]) + dose)
-        return -((y - curve) ** 2).sum(axis=-1) - ((t - 3) ** 2).sum(axis=-1) / 4.5
-
-    grid = np.stack(np.meshgrid(*[np.linspace(-2, 13, 1501)] * 2), axis=-1)
-    exact = (special.softmax(log_density(grid)) * np.exp(grid[..., 1])).sum()
-    joint = by_rows(
-        lambda t: log_density(np.log(t)) - np.log(t).sum(axis=1), [20, 20], [POSITIVE] * 2
-    )
-    assert joint.mean()[1] == pytest.approx(exact, abs=4 * joint.error[1])
 
 
 def test_a_nearly_normal_posterior_pays_for_no_section():
