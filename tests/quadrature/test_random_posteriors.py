@@ -9,7 +9,7 @@ import bayesasym as ba
 from tests.quadrature.random_posteriors import draw, draw_with_limit
 
 # Rare draws that strain the method: overflows, gaps far from 0, and ties across a zero.
-HARD = {32, 47, 78, 216, 232, 411, 490, 534, 1803}
+HARD = {32, 47, 78, 216, 232, 321, 411, 490, 534, 665, 1803}
 COUNT = int(os.environ.get("POSTERIORS", 40))
 PROBLEMS = [(draw, seed) for seed in sorted({*range(COUNT), *HARD})]
 PROBLEMS += [(draw_with_limit, seed) for seed in range(COUNT // 3)]

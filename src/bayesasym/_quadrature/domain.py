@@ -180,9 +180,9 @@ def among(points: Array, members: Array) -> Mask:
 def _reached(
     function: LogDensity, points: Array, heights: Array, errors: Array, ends: Bounds
 ) -> Mask:
-    """Mark the runs of points between two ends that hold mass, as far as floats can follow them.
+    """Mark the points between two ends at which floats give the log density.
 
-    Where the mass runs on beyond that, at an ordinary distance, mpmath takes over.
+    Where the mass runs on beyond those, at an ordinary distance, mpmath takes over.
     """
     trusted = ~spoiled(heights, errors, TRUSTED)
     origins = [end for end in ends if np.isfinite(end)] or [0.0]
@@ -192,8 +192,7 @@ def _reached(
         levels = np.where(trusted, np.fmax(heights + log_distances, -np.inf), -np.inf)
         high = levels >= levels.max() - 30  # exp(-30) of the mass may be left to a tail
         if not (beside := ndimage.binary_dilation(high) & untried).any():
-            runs = np.cumsum(~trusted)
-            return trusted & np.isin(runs, runs[high & trusted])
+            return trusted
         heights[beside], errors, _ = checked(function, points[beside], TRUSTED)
         trusted[beside], untried[beside] = ~spoiled(heights[beside], errors, TRUSTED), False
 
