@@ -1,7 +1,5 @@
 """The errors raised when the thing asked for does not exist."""
 
-from typing import Any, Self
-
 
 class ApproximationError(ValueError):
     """The quantity asked for does not exist, or cannot be computed reliably.
@@ -16,13 +14,6 @@ class ApproximationError(ValueError):
     ...     print(type(error).__name__)
     SeparationError
     """
-
-    # Where a search for a mode ended, at a corner, at an edge or in a funnel.
-    _search_end: Any = None
-
-    def _at(self, point: object) -> Self:
-        self._search_end = point
-        return self
 
 
 class SeparationError(ApproximationError):

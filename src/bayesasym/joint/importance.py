@@ -10,11 +10,10 @@ import numpy as np
 
 from bayesasym._validation import EPS, TINY, Array, Mask
 from bayesasym.errors import ApproximationError, ImproperPosteriorError
-from bayesasym.joint.bounds import within
 from bayesasym.joint.proposal import Mixture, Section, StudentT, usual_freedom
 from bayesasym.joint.sample import SETS, Sample, effective_number, pareto_shape, sobol_points
 from bayesasym.joint.sections import Explorer, OpenEnd
-from bayesasym.joint.target import Lines, Target
+from bayesasym.joint.target import Lines, Target, within
 from bayesasym.normal.climb import Peak
 from bayesasym.normal.other_peaks import NEGLIGIBLE, all_peaks, log_mass
 

@@ -8,9 +8,9 @@ from contourpy import contour_generator
 from scipy import ndimage, stats
 
 from bayesasym._validation import Array, as_level
-from bayesasym.joint.bounds import Transform
 from bayesasym.joint.posterior import JointPosterior
-from bayesasym.normal.roots import cholesky_root
+from bayesasym.joint.target import Transform
+from bayesasym.normal.log_posterior import cholesky_root
 from bayesasym.normal.weights import read_weights
 
 MOST_SHOWN = 8  # more panels than this across a page cannot be read

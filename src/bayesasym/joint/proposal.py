@@ -11,7 +11,7 @@ import numpy as np
 from scipy import interpolate, special
 
 from bayesasym._validation import Array
-from bayesasym.normal.roots import cholesky_root
+from bayesasym.normal.log_posterior import cholesky_root, log_t
 
 FLOOR = 0.25  # of the draws, split equally among the parts, so that none is starved by chance
 CELLS = 4  # of a section's table, between each two nodes
@@ -21,14 +21,6 @@ def draw_t(uniforms: Array, freedom: float) -> Array:
     """Turn rows of d + 1 uniforms into draws from the standard t law in d dimensions."""
     squares = special.chdtri(freedom, uniforms[:, -1:])
     return np.asarray(special.ndtri(uniforms[:, :-1]) * np.sqrt(freedom / squares))
-
-
-def log_t(z: Array, freedom: float) -> Array:
-    """Return the log density of that law at each row."""
-    size = z.shape[1]
-    constant = special.gammaln((freedom + size) / 2) - special.gammaln(freedom / 2)
-    constant -= size / 2 * np.log(freedom * np.pi)
-    return np.asarray(constant - (freedom + size) / 2 * np.log1p(np.vecdot(z, z) / freedom))
 
 
 def usual_freedom(size: int) -> float:

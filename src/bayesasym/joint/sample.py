@@ -15,7 +15,7 @@ from scipy.stats import qmc
 
 from bayesasym._validation import Array
 from bayesasym.joint.proposal import Mixture
-from bayesasym.normal.roots import log_determinant
+from bayesasym.normal.log_posterior import log_determinant
 
 SETS = 16  # their spread then gives a standard error to within a fifth
 RARE = 1e-5  # a probability this small is within the error of one that is 0

@@ -16,8 +16,13 @@ from bayesasym.joint.proposal import Section
 from bayesasym.joint.target import Target
 from bayesasym.normal import profile as profiles
 from bayesasym.normal.climb import AtRows, Peak, climb
-from bayesasym.normal.log_posterior import LogPosterior, Standardised
-from bayesasym.normal.roots import cholesky_root, log_determinant, standard_deviations
+from bayesasym.normal.log_posterior import (
+    LogPosterior,
+    Standardised,
+    cholesky_root,
+    log_determinant,
+    standard_deviations,
+)
 
 DEPTH = 12  # a walk ends where the mass, and its part in each variance, have fallen by e^12
 MOST_NODES = 50  # on each side: at a growth of 1.6, enough to go 1e10 standard deviations

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from bayesasym._quadrature.law import ProperLaw
 from bayesasym._validation import Array, Bounds, Values, as_floats
-from bayesasym.joint.bounds import Transform
 from bayesasym.joint.sample import Sample
+from bayesasym.joint.target import Transform
 
 # The density's bins are equal in arcsinh(r), for a deviation r of unit scale. So they are fine
 # where it usually falls, and a few of them reach r = 4 million.

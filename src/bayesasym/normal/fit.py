@@ -11,10 +11,9 @@ from bayesasym._validation import Array, as_integer, as_level
 from bayesasym.normal.climb import Peak
 from bayesasym.normal.diagnosis import Diagnosis, diagnose
 from bayesasym.normal.laplace_marginal import LaplaceMarginal
-from bayesasym.normal.log_posterior import Standardised
+from bayesasym.normal.log_posterior import Standardised, log_determinant, standard_deviations
 from bayesasym.normal.other_peaks import all_peaks
 from bayesasym.normal.profile import Profile
-from bayesasym.normal.roots import log_determinant, standard_deviations
 from bayesasym.normal.skewed import Skewed
 from bayesasym.normal.weights import Weights, describe_weights, read_weights
 from bayesasym.tables import Table, to_precision

@@ -16,11 +16,9 @@ from numpy.typing import ArrayLike
 
 from bayesasym._validation import Array, as_vector
 from bayesasym.normal.fit import Fit
-from bayesasym.normal.fitted_density import FittedDensity
 from bayesasym.normal.log_density import Function, LogDensity
-from bayesasym.normal.log_posterior import Standardised
+from bayesasym.normal.log_posterior import FittedDensity, Standardised, cholesky_root
 from bayesasym.normal.mode import find_peak
-from bayesasym.normal.roots import cholesky_root
 
 MOST_PARAMETERS = 1000  # one Hessian then takes a million evaluations
 

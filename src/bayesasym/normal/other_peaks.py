@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesasym._validation import Array
 from bayesasym.normal.climb import AtRows, Peak, climb
-from bayesasym.normal.roots import log_determinant, standard_deviations
+from bayesasym.normal.log_posterior import log_determinant, standard_deviations
 
 STARTS = 16  # of each kind, about each peak
 MOST_PEAKS = 8  # enough for the six labellings of a mixture of three

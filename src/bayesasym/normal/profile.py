@@ -17,10 +17,14 @@ from bayesasym.errors import ApproximationError, BoundaryError
 from bayesasym.normal.climb import Peak, climb
 from bayesasym.normal.differences import central_differences, extrapolate, target_curvature
 from bayesasym.normal.log_density import LogDensity
-from bayesasym.normal.log_posterior import Differentiable, LogPosterior, Standardised
+from bayesasym.normal.log_posterior import (
+    Differentiable,
+    LogPosterior,
+    Standardised,
+    standard_deviations,
+)
 from bayesasym.normal.mode import Peak as Mode
 from bayesasym.normal.mode import confirm, refine_peak, short_length
-from bayesasym.normal.roots import standard_deviations
 
 MOST_STEPS = 200  # towards one value of s: enough to cross 30 powers of ten, with setbacks
 MOST_FAILURES = 5  # each shortens the step 3 times, so the last search starts almost at its answer

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesasym._validation import Array, Values, as_finite, as_integer
-from bayesasym.normal.roots import log_determinant
+from bayesasym.normal.log_posterior import log_determinant
 from bayesasym.normal.weights import in_named_order
 
 if TYPE_CHECKING:

@@ -12,18 +12,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from bayesasym._validation import EPS, Array, as_floats
 from bayesasym.errors import ApproximationError, ImproperPosteriorError
 from bayesasym.normal.differences import central_differences, derivatives, extrapolate
 from bayesasym.normal.fit import Fit
-from bayesasym.normal.fitted_density import FittedDensity
 from bayesasym.normal.log_density import LogDensity, describe
-from bayesasym.normal.log_posterior import Differentiable, Standardised
+from bayesasym.normal.log_posterior import Differentiable, FittedDensity, Standardised, log_t
 from bayesasym.normal.mode import find_peak
 from bayesasym.normal.profile import Profile, exact_peak
-from bayesasym.normal.walk import outline
+from bayesasym.normal.tabulated import outline
 
 # --------------------------------------------------------------------------------------------------
 # A reader's positive function g of the parameters, by which a posterior is multiplied.
@@ -55,10 +53,7 @@ class LogFactor(LogDensity):
         if not z.size:
             return
         # The density of the t, times Laplace's (2 pi)^(d/2) for the integral of the posterior.
-        power = (FREEDOM + size) / 2
-        log_proposal = special.gammaln(power) - special.gammaln(FREEDOM / 2)
-        log_proposal += size / 2 * np.log(2 / FREEDOM)
-        log_proposal -= power * np.log1p((z**2).sum(axis=1) / FREEDOM)
+        log_proposal = log_t(z, FREEDOM) + size / 2 * np.log(2 * np.pi)
         weights = np.exp(fit.target(z) - fit.target(np.zeros((1, size))) - log_proposal)
         if (mass := min(weights.sum() / DRAWS, 1)) > NEGLIGIBLE:
             where = describe(fit.mode + fit.root @ z[weights.argmax()])
