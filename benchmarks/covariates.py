@@ -1,4 +1,4 @@
-"""Posteriors of models with covariates, beside `quad` on a log likelihood written in NumPy."""
+"""Posteriors of models with covariates or corners, beside `quad` on a log likelihood written in NumPy."""
 
 from collections.abc import Callable
 from math import inf
@@ -40,6 +40,11 @@ def cauchy_errors(rng: np.random.Generator, size: int) -> Case:
     return model, {"x": y, "z": dose}, lambda t: -np.log1p((y - t * dose) ** 2).sum()
 
 
+def median(rng: np.random.Generator, size: int) -> Case:
+    y = rng.laplace(1.5, size=size)
+    return ba.Model(-abs(x - theta)), {"x": y}, lambda t: -np.abs(y - t).sum()
+
+
 def time_posterior(name: str, case: Callable[[np.random.Generator, int], Case], size: int) -> None:
     """Find the mean, the variance and one tail area. The peer is told roughly where the peak is."""
     model, data, log_likelihood = case(np.random.default_rng(size), size)
@@ -59,7 +64,7 @@ def time_posterior(name: str, case: Callable[[np.random.Generator, int], Case], 
             def integrand(t: float) -> float:
                 return weight(t) * np.exp(top.fun - cost(t))
 
-            return integrate.quad(integrand, lower, end, epsabs=0, epsrel=1e-7)[0]
+            return integrate.quad(integrand, lower, end, epsabs=0, epsrel=1e-7, limit=5000)[0]
 
         mass = area(lambda _: 1)
         mean = area(lambda t: t) / mass
@@ -78,3 +83,5 @@ def run() -> None:
     for name, case in cases.items():
         for size in (25, 1000, 100_000):
             time_posterior(name, case, size)
+    for size in (10_000, 100_000):
+        time_posterior("Laplace location", median, size)

@@ -267,8 +267,25 @@ def test_an_improper_posterior_is_refused(log_density, bounds):
 
 
 def test_mass_beyond_the_floats_is_refused():
-    with pytest.raises(ba.ApproximationError, match="farther out, or nearer to a bound"):
+    with pytest.raises(ba.ApproximationError, match="farther out, or nearer to an edge"):
         by_rows(lambda t: (-0.995 * np.log(t) - t).sum(axis=1), [1, 1], [POSITIVE] * 2)
+
+
+@pytest.mark.parametrize("shape", [0, 0.1])
+def test_a_pole_at_an_edge_that_is_not_declared_is_refused(shape):
+    with pytest.raises(ba.ApproximationError, match="`bounds`"):
+        by_rows(lambda t: (shape - 1) * np.log(t[:, 0]) - 9 * t[:, 0] - t[:, 1] ** 2, [0.5, 0])
+
+
+def test_the_density_of_two_peaks_and_of_a_skewed_function():
+    joint = by_rows(
+        lambda t: np.logaddexp(*(-8 * ((t - m) ** 2).sum(axis=1) for m in (2, -2))), [1, 1]
+    )
+    t = np.linspace(1, 3, 21)
+    assert joint.marginal(0).pdf(t) == pytest.approx(stats.norm(2, 0.25).pdf(t) / 2, abs=0.06)
+    skewed, exact = joint.marginal(lambda a, b: np.exp(2 * (a - b))), stats.lognorm(0.5**0.5)
+    assert skewed.pdf(t - 0.9) == pytest.approx(exact.pdf(t - 0.9), abs=0.08)
+    assert pickle.loads(pickle.dumps(joint.marginal(0))).mean() == pytest.approx(0, abs=0.08)
 
 
 def test_the_budget_is_kept():

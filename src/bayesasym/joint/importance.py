@@ -73,8 +73,9 @@ class Sampler:
         unbounded = [end for end in self._open_ends if end.has_mass]
         if self._remote(sample, unbounded) @ sample.weights > tolerance / 10:
             raise ApproximationError(
-                "The posterior has mass farther out, or nearer to a bound, than it could be "
-                "followed. It may be improper. If not, make a logarithm the parameter."
+                "The posterior has mass farther out, or nearer to an edge, than it could be "
+                "followed. It may be improper. If not, give every parameter's `bounds`, and make "
+                "the logarithm the parameter if the mass is spread over many powers of ten."
             )
         if self.judge_weights(sample).shortfall > 1:
             raise ApproximationError(
@@ -293,7 +294,8 @@ def _defined(functions: Functions, sample: Sample, labels: list[str]) -> Array:
         )
     # Weights underflow below 1e-308. If draws halfway to that still count, so would those beyond.
     sizes = np.nan_to_num(np.abs(values)) * sample.weights
-    if (matters := sizes @ (sample.weights < 1e-150) > 0.01 * sizes.sum(axis=1)).any():
+    matters = sizes @ (sample.weights < 1e-150) > 0.01 * sizes.sum(axis=1)
+    if (matters := matters & (np.abs(values) > 1e50).any(axis=1)).any():
         raise ApproximationError(
             f"{labels[matters.argmax()]} does not exist, or is beyond the floats: the function "
             "grows as fast as the posterior's tail falls."

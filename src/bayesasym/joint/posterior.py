@@ -1,7 +1,7 @@
 """The posterior of several parameters, by importance sampling, as in Chapter 15."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -188,14 +188,14 @@ class JointPosterior:
             ``var`` and ``std``.
         """
         if callable(weights):
-            name, ends, values = "this function", (-np.inf, np.inf), self._at_draws(weights)
+            name, ends = "this function", (-np.inf, np.inf)
         else:
             vector = read_weights(weights, self.names)
             name, used = describe_weights(vector, self.names), vector != 0
             lower, upper = np.sort(self.bounds.T[:, used] * vector[used], axis=0).sum(axis=1)
-            ends, values = (float(lower), float(upper)), lambda points: points @ vector
+            ends = float(lower), float(upper)
         with np.errstate(all="ignore"):
-            found = values(self._sample.points)
+            found = self._at_draws(weights)(self._sample.points)
         if found.ndim > 1:
             raise ValueError(f"function must return one array, not {len(found)}.")
         if (lost := np.isnan(found) @ self._sample.weights) > 1e-12:  # more than rounding
@@ -203,11 +203,17 @@ class JointPosterior:
                 f"The function is undefined with probability about {lost:.2g}."
             )
 
-        def moment(order: int) -> float:
-            centre = moment(1) if order == 2 else 0
-            return float(self._moments(lambda t: values(t)[None] - centre, [name], order).means[0])
-
+        moment = partial(self._moment_of, weights, name)
         return WeightedMarginal(name, self._sample, np.nan_to_num(found), ends, moment)
+
+    def _moment_of(
+        self, weights: Weights | Callable[..., ArrayLike], name: str, order: int
+    ) -> float:
+        centre, values = (
+            self._moment_of(weights, name, 1) if order == 2 else 0,
+            self._at_draws(weights),
+        )
+        return float(self._moments(lambda t: values(t)[None] - centre, [name], order).means[0])
 
     def expect(self, function: Callable[..., ArrayLike]) -> Values:
         """Return the posterior mean of a function, to `tolerance` of its standard deviation.
@@ -231,6 +237,7 @@ class JointPosterior:
         ApproximationError
             If the mean is infinite or undefined, or does not settle within the budget.
         """
+        argument_columns(function, self.names)  # which refuses anything but a function
         values = self._at_draws(function)
         with np.errstate(all="ignore"):
             shape = values(self._sample.points[:FEWEST]).shape[:-1]
@@ -242,11 +249,17 @@ class JointPosterior:
             means[i] *= not (np.isin(found, [0, 1]).all() and sample.reach(found) < 1)
         return means.reshape(shape)[()]
 
-    def _at_draws(self, function: Callable[..., ArrayLike]) -> Functions:
+    def _at_draws(self, function: Weights | Callable[..., ArrayLike]) -> Functions:
+        if not callable(function):
+            return partial(np.inner, read_weights(function, self.names))
         columns = argument_columns(function, self.names)
 
         def values(points: Array) -> Array:
-            result = as_floats(function(*points.T[columns]), "function(...)")
+            try:
+                result = as_floats(function(*points.T[columns]), "function(...)")
+            except (TypeError, ValueError) as error:
+                error.add_note("Each argument is an array of draws, so use NumPy, not math or if.")
+                raise
             if result.shape[-1:] != (len(points),):
                 raise ValueError(
                     f"function must return a value for each draw, but for {len(points)} draws it "

@@ -42,6 +42,12 @@ class OpenEnd(NamedTuple):
     has_mass: bool
 
 
+class _Ending(NamedTuple):
+    fall: float  # in the log of the mass, by the last node
+    depth: float  # the same, for its part in a variance
+    cut: float  # the value of s beyond which the table is not to be trusted
+
+
 class Explorer:
     """The sections about a peak, or about a start if there is none. It adds to `open_ends`."""
 
@@ -131,37 +137,47 @@ class Explorer:
     def _walk(self, peak: Peak, j: int, held: list[int]) -> list[Peak]:
         """Return conditional peaks in order of parameter j, out into both of its tails."""
         profile = self._profile(peak, j, held)
-        first = profile.sections[0]
+        # Draws count as remote beyond a factor of e^12 in a bounded parameter, or 1000 s.d.
+        far = 12 if j in self._target.transform.bounded else 1e3 * self._target.sd[j]
         for side in (-1, 1):
-            last, step, fall, depth = first, 0.7, 0.0, 0.0
-            # Draws count as remote beyond a factor of e^12 in a bounded parameter, or 1000 s.d.
-            remote = 12 if j in self._target.transform.bounded else 1e3 * self._target.sd[j]
-            for _ in range(MOST_NODES):
-                if not (node := profile.solve(last.s + side * step)) or not self._is_sound(node):
-                    profile.sections = [known for known in profile.sections if known is not node]
-                    if (step := step / 3) < 1e-3 * abs(last.s) + 1e-6:  # it has met an edge
-                        break
-                    continue
-                top = max(map(_log_mass_beyond, profile.sections))
-                fall = top - _log_mass_beyond(node)
-                if (depth := fall - float(self._leverage(node.point))) > DEPTH:
-                    break
-                # The next step changes the log of the marginal by about 1.5, or more far down, and
-                # the log of each conditional width by at most about 0.7.
-                before, after = (_widths(each.axes, held) for each in (last, node))
-                stretch = np.abs(np.log(after / before)).max(initial=1e-9) / 0.7
-                change = abs(node.log_marginal - last.log_marginal) / (1.5 + fall / 3)
-                last, step = node, step * np.clip(1 / max(stretch, change), 0.5, 1.6)
-            else:
-                remote = min(
-                    remote, side * (last.point[j] - self._target.peak.point[j]) - step * profile.sd
-                )
+            end = self._walk_out(profile, side, held)
+            cut = side * (profile.centre + profile.sd * end.cut - self._target.peak.point[j])
             # e^-6 of a variance is below its error.
-            if depth < DEPTH / 2 and len(held) == 1 and peak.settled:
-                self._open_ends.append(OpenEnd(j, side, remote, has_mass=fall < DEPTH / 2))
+            if (
+                end.depth > DEPTH / 2
+            ):  # so a walk that was cut short on this side has been made good
+                self._open_ends[:] = [
+                    e for e in self._open_ends if e[:2] != (j, side) or e.remote == far
+                ]
+            elif len(held) == 1 and peak.settled:
+                self._open_ends.append(OpenEnd(j, side, min(cut, far), end.fall < DEPTH / 2))
         if len(profile.sections) < 3:
             raise ApproximationError("There is no room to walk.")
         return [_as_peak(node, peak) for node in profile.sections]
+
+    def _walk_out(self, profile: profiles.Profile, side: int, held: list[int]) -> _Ending:
+        """Add nodes to a profile on one side, until its tail has died away or cannot be followed."""
+        last = min(profile.sections, key=lambda node: abs(node.s))
+        step, fall, depth = 0.7, 0.0, 0.0
+        for _ in range(MOST_NODES):
+            if not (node := profile.solve(last.s + side * step)) or not self._is_sound(node):
+                profile.sections = [known for known in profile.sections if known is not node]
+                if (step := step / 3) > 1e-4 * abs(last.s) + 1e-6:
+                    continue
+                # It has met an edge. If the density rises steeply to it, that is a pole.
+                places, heights = np.transpose([(n.s, n.log_marginal) for n in profile.sections])
+                pole = last.log_marginal > np.interp(0.99 * last.s, places, heights) + 1
+                return _Ending(fall, depth, 0.99 * last.s if pole else side * np.inf)
+            fall = max(map(_log_mass_beyond, profile.sections)) - _log_mass_beyond(node)
+            if (depth := fall - float(self._leverage(node.point))) > DEPTH:
+                break
+            # The next step changes the log of the marginal by about 1.5, or more far down, and the
+            # log of each conditional width by at most about 0.7.
+            before, after = (_widths(each.axes, held) for each in (last, node))
+            stretch = np.abs(np.log(after / before)).max(initial=1e-9) / 0.7
+            change = abs(node.log_marginal - last.log_marginal) / (1.5 + fall / 3)
+            last, step = node, step * np.clip(1 / max(stretch, change), 0.5, 1.6)
+        return _Ending(fall, depth, last.s - side * step)
 
     def _is_sound(self, node: profiles.Section) -> bool:
         """Say whether rounding leaves a few digits in a node's width and in its height."""

@@ -101,7 +101,9 @@ def _pairs(bounds: object, names: list[str]) -> list[object]:
             raise ValueError(f"bounds names {unknown[0]!r}, but the parameters are {names}.")
         return [bounds.get(name) for name in names]
     if not isinstance(bounds, list | tuple | np.ndarray) or len(bounds) != len(names):
-        raise ValueError(f"bounds needs a pair (lower, upper) for each of {names}, not {bounds!r}.")
+        raise ValueError(
+            f"bounds must list a pair (lower, upper) for each of {names}, not be {bounds!r}."
+        )
     return list(bounds)
 
 
@@ -225,8 +227,10 @@ def _try_fit(density: "_Unbounded", start: Array, names: list[str]) -> Fit | Non
     density.calls_left = 3000 + 15 * start.size**2  # a fit seldom takes a tenth of this
     try:
         return laplace(density.at_point, start, names=names)
-    except NotIdentifiedError:
-        raise
+    except NotIdentifiedError as error:
+        raise NotIdentifiedError(
+            f"{error} As it stands, the posterior is improper. The entries are {', '.join(names)}."
+        ) from None
     except ApproximationError:
         return None
     finally:

@@ -41,7 +41,7 @@ class WeightedMarginal(ProperLaw):
         """Return the probability below `t`. It is 0 or 1 beyond the reach of the draws."""
         points = as_floats(t, "t")
         inside = np.interp(points, self._values, self._below)
-        return np.where(points < self._reach[0], 0, np.where(points > self._reach[1], 1, inside))[
+        return np.where(points < self._reach[0], 0, np.where(points >= self._reach[1], 1, inside))[
             ()
         ]
 
