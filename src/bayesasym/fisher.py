@@ -11,13 +11,13 @@ from bayesasym._symbolic.information import agrees, moments
 from bayesasym._validation import TINY, Array, Values, as_finite, require
 from bayesasym.errors import ApproximationError, NoExpansionError
 from bayesasym.models import Model
-from bayesasym.tables import Table
+from bayesasym.tables import Table, Tabular
 
 MOST_SHOWN = 10  # rows of a table that is printed
 
 
 @dataclass(frozen=True, repr=False)
-class Information:
+class Information(Tabular):
     r"""The result of `information`: moments of one observation's log density :math:`\ell`.
 
     Attributes
@@ -61,12 +61,6 @@ class Information:
         names = "fisher", "l3", "mu11", "curvature", "slope", "bias", "psi"
         more = ["..."] if np.size(self.fisher) > MOST_SHOWN else []
         return Table({name: [*np.ravel(getattr(self, name))[:MOST_SHOWN], *more] for name in names})
-
-    def __repr__(self) -> str:
-        return repr(self._table())
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
 
 @np.errstate(all="ignore")

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from html import escape
@@ -111,6 +112,20 @@ class Table:
 
     def _repr_markdown_(self) -> str:
         return markdown_table(self.rows)
+
+
+class Tabular(ABC):
+    """A result that shows itself as a table, in a terminal and in a notebook."""
+
+    @abstractmethod
+    def _table(self) -> Table:
+        """Return the table to show."""
+
+    def __repr__(self) -> str:
+        return repr(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
 
 
 def _in_order(entries: Iterable[object], labels: Sequence[object], name: str) -> list[object]:

@@ -13,7 +13,7 @@ from bayesasym._validation import EPS, Array, Mask, Values, as_floats, as_level
 from bayesasym.errors import ApproximationError
 from bayesasym.normal.fit import Fit, parameter_table
 from bayesasym.normal.weights import Weights
-from bayesasym.tables import Table
+from bayesasym.tables import Table, Tabular
 
 # --------------------------------------------------------------------------------------------------
 # A posterior tabulated on a square mesh, for the trapezoidal rule.
@@ -521,7 +521,7 @@ class Marginal(ProperLaw):
 # The exact posterior of two parameters, on a grid.
 
 
-class GridPosterior:
+class GridPosterior(Tabular):
     """The posterior that a two-parameter `Fit` approximates, by the trapezoidal rule.
 
     The grid follows the fit's axes and widens away from the mode. It is extended and refined
@@ -659,12 +659,6 @@ class GridPosterior:
     def _table(self) -> Table:
         sd = np.sqrt(self.cov().diagonal())
         return parameter_table(self.fit.names, {"mean": self.mean(), "sd": sd})
-
-    def __repr__(self) -> str:
-        return repr(self._table())
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
 
 def _rotation(fit: Fit, along: Weights) -> Array:

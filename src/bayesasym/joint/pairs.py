@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from contourpy import contour_generator
-from scipy import ndimage, stats
+from scipy import stats
 
 from bayesasym._validation import Array, as_level
-from bayesasym.joint.posterior import JointPosterior
+from bayesasym.joint.posterior import JointPosterior, smoothed
 from bayesasym.joint.target import Transform
 from bayesasym.normal.log_posterior import cholesky_root
 from bayesasym.normal.weights import read_weights
@@ -90,9 +90,8 @@ def _contours(joint: JointPosterior, pair: list[int], levels: Sequence[float]) -
     masses = np.histogram2d(s[0], s[1], bins=(EDGES, EDGES), weights=weights)[0]
     # The rate n^(-1/10) suits this kernel.
     bandwidth = 0.5 * joint.effective_draws**-0.1 / (EDGES[1] - EDGES[0])
-    fine, coarse = (ndimage.gaussian_filter(masses, bandwidth * k) for k in (1, 2**0.5))
     middles = (EDGES[1:] + EDGES[:-1]) / 2
-    density = (2 * fine - coarse) / np.outer(np.cosh(middles), np.cosh(middles))  # less biased
+    density = smoothed(masses, bandwidth) / np.outer(np.cosh(middles), np.cosh(middles))
 
     # Each height is set by the draws themselves, so that its contour holds the right share.
     order = np.argsort(-density, axis=None)

@@ -20,7 +20,7 @@ class Peak(NamedTuple):
     point: Array
     value: float
     axes: Array  # along which minus the Hessian is the identity
-    log_growth: float  # of the volume that they span, over that of the axes given
+    log_growth: float = 0.0  # of the volume that they span, over that of the axes given
     settled: bool = True
 
 

@@ -16,12 +16,12 @@ from bayesasym.normal.other_peaks import all_peaks
 from bayesasym.normal.profile import Profile
 from bayesasym.normal.skewed import Skewed
 from bayesasym.normal.weights import Weights, describe_weights, read_weights
-from bayesasym.tables import Table, to_precision
+from bayesasym.tables import Table, Tabular, to_precision
 
 LARGEST_SEED = 1e15  # a float still holds every whole number up to here
 
 
-class Fit:
+class Fit(Tabular):
     r"""The approximation :math:`N(\tilde\theta, H^{-1})`, from `laplace` or `logistic`.
 
     Attributes
@@ -224,12 +224,6 @@ class Fit:
         lower, upper = self.interval(0.95).T
         columns = {"mode": self.mode, "sd": self.sd, "2.5%": lower, "97.5%": upper}
         return parameter_table(self.names, columns)
-
-    def __repr__(self) -> str:
-        return repr(self._table())
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
 
 def parameter_table(names: list[str], columns: dict[str, Array]) -> Table:

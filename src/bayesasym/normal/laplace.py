@@ -14,7 +14,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesasym._validation import Array, as_vector
+from bayesasym._validation import as_vector
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.log_density import Function, LogDensity
 from bayesasym.normal.log_posterior import FittedDensity, Standardised, cholesky_root
@@ -79,24 +79,19 @@ def laplace(
             p  0.7647  0.1029  0.5631  0.9663
     """
     log_posterior = LogDensity(log_density, grad, hess)
-    start = _read_start(start)
+    start = as_vector(start, "start").copy()
+    if start.size > MOST_PARAMETERS:
+        raise ValueError(f"start has {start.size} entries; the most is {MOST_PARAMETERS}.")
     names = read_names(names, start.size)
 
     # The terms of (2.1). In place of H we get a matrix with root @ root.T == H^-1, which keeps
-    # twice as many digits. The search is in `differences.py`, and H is measured in `mode.py`.
-    mode, log_peak, root = find_peak(log_posterior, start)
+    # twice as many digits. The search, and the measuring of H, are in `mode.py`.
+    mode, log_peak, root, *_ = find_peak(log_posterior, start)
 
     # In the standard units z, where t = mode + R z and R R' = H^-1, (2.2) is the standard normal.
     R = cholesky_root(root)  # which does not depend on the path that the search took
     target = Standardised(FittedDensity(log_posterior, mode, R), mode, R, concave=False)
     return Fit(mode, R, target, names, log_peak=log_peak)
-
-
-def _read_start(start: ArrayLike) -> Array:
-    point = as_vector(start, "start").copy()
-    if point.size > MOST_PARAMETERS:
-        raise ValueError(f"start has {point.size} entries; the most is {MOST_PARAMETERS}.")
-    return point
 
 
 def read_names(names: Sequence[str] | None, size: int) -> list[str]:

@@ -5,7 +5,7 @@ Hold the parameter at v, and let H(v) be minus the Hessian in the others at thei
     log profile(v)  = the greatest log posterior given v, minus its value at the mode
     log marginal(v) = log profile(v) - log det H(v) / 2 + constant.
 
-`profile.py` finds these, and `tabulated.py` chooses where and finds the constant.
+`profile.py` finds these, chooses where to do so, and integrates them for the constant.
 """
 
 from collections.abc import Callable
@@ -18,8 +18,7 @@ from scipy import interpolate
 from bayesasym._quadrature.law import ProperLaw
 from bayesasym._validation import Array, Bounds, Values, as_floats
 from bayesasym.errors import ApproximationError
-from bayesasym.normal.profile import Profile
-from bayesasym.normal.tabulated import Tabulated, tabulate
+from bayesasym.normal.profile import Profile, Tabulated, tabulate
 
 DEEPEST = 700.0  # exp(-700) is nearly the least float
 GAP = 0.1  # s.d.; nearer to the mode, r* magnifies the error of a Hessian over 10 times

@@ -10,8 +10,8 @@ from scipy import special
 
 from bayesasym._validation import EPS, Array
 from bayesasym.errors import ApproximationError
-from bayesasym.normal.differences import central_differences, extrapolate, oblique
 from bayesasym.normal.log_density import LogDensity, describe
+from bayesasym.normal.mode import central_differences, extrapolate, oblique
 
 
 class LogPosterior(Protocol):

@@ -1,4 +1,4 @@
-"""Find a mode and its Hessian by whichever method works, or say why there is none."""
+"""Find a mode and its Hessian from a log density's values, or say why there is none."""
 
 import math
 from typing import NamedTuple, NoReturn
@@ -7,21 +7,235 @@ import numpy as np
 from scipy import optimize
 from scipy.linalg import lapack
 
-from bayesasym._validation import EPS, TINY, Array, Mask
+from bayesasym._validation import EPS, TINY, Array, Integers, Mask
 from bayesasym.errors import ApproximationError, BoundaryError, NotIdentifiedError
-from bayesasym.normal.differences import (
-    FARTHEST,
-    Search,
-    Stencil,
-    central_differences,
-    derivatives,
-    extrapolate,
-    newton,
-    oblique,
-    scaled_stencil,
-    target_curvature,
-)
-from bayesasym.normal.log_density import LogDensity, describe
+from bayesasym.normal.climb import Peak
+from bayesasym.normal.log_density import LogDensity, call_derivative, describe
+
+# --------------------------------------------------------------------------------------------------
+# Finite differences of a log density along chosen directions, and Newton's method on them.
+#
+# The directions are the columns of a matrix `steps`, and every derivative is per step, not per unit
+# of a parameter. *Curvature* means minus the second derivative, so it is positive at a mode.
+
+FARTHEST = 1e100  # a point beyond this has run off to infinity, though its cube is still finite
+
+
+class Stencil(NamedTuple):
+    """A log density's value at a point, and its central differences along each of the steps."""
+
+    point: Array
+    value: float
+    steps: Array
+    slopes: Array
+    curvatures: Array
+
+
+def central_differences(
+    log_density: LogDensity, point: Array, value: float, steps: Array
+) -> Stencil:
+    """Evaluate one step forward and one step back. Leaving the support makes a curvature inf."""
+    changes = log_density.at_rows(point + np.concatenate([steps.T, -steps.T])) - value
+    forward, back = changes[: steps.shape[1]], changes[steps.shape[1] :]
+    return Stencil(point, value, steps, (forward - back) / 2, -(forward + back))
+
+
+def extrapolate(fine: Array, coarse: Array, ratio: float = 2) -> Array:
+    """Cancel the error of order h^2 between steps h and `ratio` times h (Richardson)."""
+    return fine + (fine - coarse) / (ratio**2 - 1)
+
+
+def derivatives(log_density: LogDensity, stencil: Stencil) -> tuple[Array, Array]:
+    """Return the gradient and minus the Hessian, from the reader's derivatives if there are any."""
+    point, steps, grad, hess = stencil.point, stencil.steps, log_density.grad, log_density.hess
+    gradient = stencil.slopes if grad is None else call_derivative(grad, point, 1) @ steps
+    if hess is not None:
+        return gradient, -steps.T @ call_derivative(hess, point, 2) @ steps
+    if grad is not None:
+        back = np.array([call_derivative(grad, point - step / 2, 1) for step in steps.T])
+        forward = np.array([call_derivative(grad, point + step / 2, 1) for step in steps.T])
+        curvature = back @ steps - forward @ steps
+        return gradient, (curvature + curvature.T) / 2
+    return gradient, _curvature_matrix(log_density, stencil)
+
+
+def _curvature_matrix(log_density: LogDensity, stencil: Stencil) -> Array:
+    """Find each H_ij from the curvature along (e_i + e_j) / 2, which is (H_ii + 2 H_ij + H_jj) / 4.
+
+    Such half steps stay inside any convex support that holds the full steps.
+    """
+    point, value, steps, _, diagonal = stencil
+    curvature = np.diag(diagonal)
+    for i in range(1, diagonal.size):  # a row at a time, so that memory is of order d^2
+        between = (steps[:, :i] + steps[:, i, None]) / 2
+        along = central_differences(log_density, point, value, between).curvatures
+        curvature[i, :i] = curvature[:i, i] = 2 * along - (diagonal[:i] + diagonal[i]) / 2
+    return np.where(np.isfinite(curvature), curvature, 0)
+
+
+def target_curvature(value: float, fineness: float = 1.0) -> float:
+    """Return the second difference that a step should give, where the log density is `value`.
+
+    The usual 1e-3 makes a step 0.03 standard deviations long. With a large value, the cube root
+    balances rounding against the error left by extrapolation, and the last term keeps rounding
+    below 1 part in 20,000.
+    """
+    rounding = EPS * abs(value)
+    return max(fineness * max(1e-3, 3 * rounding ** (1 / 3)), 2e4 * rounding)
+
+
+def scaled_stencil(
+    log_density: LogDensity,
+    point: Array,
+    value: float,
+    steps: Array,
+    target: float,
+    slack: float = 4,
+) -> Stencil:
+    """Rescale each step until the size of its curvature is within a factor `slack` of `target`.
+
+    A difference is accurate only if its step suits the function's own scale, which is unknown.
+    """
+    found = [_scale_step(log_density, point, value, step, target, slack) for step in steps.T]
+    scaled, slopes, curvatures = map(np.array, zip(*found, strict=True))
+    return Stencil(point, value, scaled.T, slopes, curvatures)
+
+
+def _scale_step(
+    log_density: LogDensity, point: Array, value: float, step: Array, target: float, slack: float
+) -> tuple[Array, float, float]:
+    """Return a multiple of `step`, with its slope and curvature. If none suits, err short."""
+    too_short, too_long, length = 0.0, np.inf, 1.0
+    best = (step * 0, 0.0, 0.0)
+    for _ in range(100):  # at a factor of 1000 each, enough to cross the range of floats
+        actual = (point + length * step) - point  # the step that rounding lets us take
+        forward = log_density.at_scratch(point + actual) - value
+        back = log_density.at_scratch(point - actual) - value
+        trial, size = (actual, (forward - back) / 2, -(forward + back)), abs(forward + back)
+        if target / slack <= size <= slack * target:
+            return trial
+        if size < target:
+            too_short, best = length, trial
+            # Where the function is this straight, a longer step finds only rounding.
+            if abs(forward) > 1e6 * target or np.abs(actual).max() > FARTHEST:
+                break
+        else:
+            too_long = length
+        if too_long < 2 * too_short:  # the bracket has closed on an edge of the support
+            break
+        if too_short > 0 and too_long < np.inf:
+            length = (too_short * too_long) ** 0.5
+        else:  # curvature grows like the square of the step, if the function is near quadratic
+            length *= min(max((target / (size + TINY)) ** 0.5, 1e-3), 1e3)
+    return best
+
+
+def oblique(size: int) -> Array:
+    """Return a unit vector along no axis or diagonal, so that a step along it tests every entry."""
+    vector = np.cos(np.arange(1, size + 1))
+    return vector / np.sqrt(vector @ vector)
+
+
+# --------------------------------------------------------------------------------------------------
+# Newton's method with a line search, which gets near a mode from any start.
+#
+# The steps of the differences are turned and rescaled at each iteration, so that the curvature
+# along them is near a multiple of the identity, however the parameters are scaled or correlated.
+
+MOST_ITERATIONS = 2000  # a narrow curved valley, such as Rosenbrock's, can take hundreds
+NEAR_ENOUGH = 1e-5  # of the squared distance to the mode, in s.d.: well inside one stencil
+
+
+class Search(NamedTuple):
+    """The last stencil of a search, and whether it stopped because nothing more could be gained."""
+
+    stencil: Stencil
+    finished: bool
+
+
+def newton(
+    log_density: LogDensity,
+    start: Array,
+    steps: Array,
+    *,
+    iterations: int = MOST_ITERATIONS,
+    tolerance: float = NEAR_ENOUGH,
+    fineness: float = 1.0,
+) -> Search:
+    """Maximise from `start` within the span of `steps`. A `fineness` below 1 shortens the steps."""
+    point, value, stalled = start, log_density(start), 0
+    for _ in range(iterations):
+        target = target_curvature(value, fineness)
+        stencil = scaled_stencil(log_density, point, value, steps, target)
+        steps = stencil.steps
+        if not steps.any(axis=0).all():  # on an edge of the support, with no room for a step
+            return Search(stencil, finished=True)
+        gradient, curvature = derivatives(log_density, stencil)
+        lost = _lost_to_rounding(steps)
+        gradient[lost], curvature[lost], curvature[:, lost] = 0, 0, 0
+        curvature[lost, lost] = target
+
+        # Dividing by |eigenvalue| makes the step go uphill even where the function is not concave.
+        # The floor lets a level direction's step grow at most 1000 times in one iteration.
+        eigenvalues, axes = np.linalg.eigh(curvature)
+        sizes = np.maximum(np.abs(eigenvalues), 1e-6 * target)
+        slopes = axes.T @ gradient
+        squared_distance = slopes @ (slopes / sizes)
+        negligible = target / 50  # a smaller eigenvalue may be the error of the differences
+        concave = eigenvalues[0] > negligible
+        if concave and squared_distance < tolerance:
+            return Search(stencil, finished=True)
+
+        # Within a third of a standard deviation of a mode, Newton's step is long enough.
+        extend = squared_distance > 0.1 or not concave
+        step = steps @ (axes @ (slopes / sizes))
+        moved, reached = _line_search(log_density, point, value, step, extend=extend)
+        if eigenvalues[0] < -negligible and reached - value < target:
+            off_saddle = steps @ axes[:, 0] * (-1 if slopes[0] < 0 else 1)
+            moved, reached = _line_search(log_density, moved, reached, off_saddle, extend=True)
+
+        # A gain of the size of rounding is none. But new steps may help, so allow three more tries.
+        stalled = stalled + 1 if reached - value <= 1e-11 + 8 * EPS * abs(value) else 0
+        if stalled > 3:
+            return Search(stencil, finished=True)
+        point, value = moved, reached
+        if max(np.abs(point).max(), value) > FARTHEST:
+            break
+        steps = steps @ axes * np.sqrt(target / sizes)
+    return Search(scaled_stencil(log_density, point, value, steps, target), finished=False)
+
+
+def _lost_to_rounding(steps: Array) -> Integers:
+    """List the steps so long beside the others that their own rounding is all they measure."""
+    scaled = steps / (np.abs(steps).max(axis=1, keepdims=True) + TINY)
+    if steps.shape[0] != steps.shape[1] or not np.linalg.slogdet(scaled)[0]:
+        return np.zeros(0, int)
+    condition = (np.abs(np.linalg.inv(scaled)) @ np.abs(scaled)).max(axis=0)  # Skeel's, by column
+    return np.flatnonzero(condition > 1e11)  # which leaves fewer than five digits
+
+
+def _line_search(
+    log_density: LogDensity, point: Array, value: float, step: Array, *, extend: bool
+) -> tuple[Array, float]:
+    """Shorten the step until it gains; if it gains at once, lengthen it while that pays.
+
+    It only compares values, so it works at corners and edges, where interpolation misleads.
+    """
+    for attempt in range(60):  # down to 1e-28 of the step
+        if (reached := log_density(point + step)) > value:
+            extend = extend and attempt == 0
+            break
+        step = step / 3
+    else:
+        return point, value
+    if (halfway := log_density(point + step / 2)) > reached:
+        return point + step / 2, halfway  # the step had crossed the maximum and gone far down again
+    while extend and np.abs(step).max() < FARTHEST:
+        if not (further := log_density(point + 3 * step)) > reached:
+            break
+        step, reached = 3 * step, further
+    return point + step, reached
+
 
 # --------------------------------------------------------------------------------------------------
 # Measure the mode and the Hessian accurately, and check that the peak is quadratic.
@@ -30,14 +244,6 @@ TOLERANCE = 1e-5  # in standard deviations: a tenth of the error that `laplace` 
 MOST_NOISE = 5e-5  # relative, in the curvature: four times this is an error of 1e-4 in an s.d.
 MOST_DISAGREEMENT = 3e-3  # between two step lengths: extrapolation leaves about its square
 MOST_ELONGATED = 1e10  # longest axis over shortest, in rescaled parameters: six digits are left
-
-
-class Peak(NamedTuple):
-    """A mode, the log density there, and a matrix R with R R' equal to the inverse of H."""
-
-    mode: Array
-    value: float
-    root: Array
 
 
 def newton_step(gradient: Array, curvature: Array) -> tuple[float, Array, Array]:
@@ -199,8 +405,8 @@ MOST_MISMATCH = 1e-3
 def values_confirm(log_density: LogDensity, peak: Peak) -> bool:
     """Say whether the function's values agree with a peak that was found from its derivatives."""
     length = target_curvature(peak.value) ** 0.5
-    directions = np.column_stack([peak.root, peak.root @ oblique(peak.mode.size)])
-    stencil = central_differences(log_density, peak.mode, peak.value, length * directions)
+    directions = np.column_stack([peak.axes, peak.axes @ oblique(peak.point.size)])
+    stencil = central_differences(log_density, peak.point, peak.value, length * directions)
     errors = [stencil.slopes / length, stencil.curvatures / length**2 - 1]
     return bool(np.abs(errors).max() < MOST_MISMATCH)
 
@@ -208,8 +414,8 @@ def values_confirm(log_density: LogDensity, peak: Peak) -> bool:
 def require_true_derivatives(log_density: LogDensity, peak: Peak) -> None:
     """Raise if `grad` or `hess` disagrees with a peak that was found from values alone."""
     length = 1e-4  # in s.d.: a gradient's differences lose half as many digits, so can be short
-    zeros = np.zeros(peak.mode.size)
-    exact = Stencil(peak.mode, peak.value, length * peak.root, zeros, zeros + length**2)
+    zeros = np.zeros(peak.point.size)
+    exact = Stencil(peak.point, peak.value, length * peak.axes, zeros, zeros + length**2)
     for name, what in ("grad", "gradient"), ("hess", "Hessian"):
         alone = LogDensity(log_density.function, **{name: getattr(log_density, name)})
         if alone.has_derivatives:
@@ -300,12 +506,12 @@ def quick_peak(log_density: LogDensity, start: Array, value: float, steps: Array
     if peak is None:
         return None
     length = short_length(peak.value)
-    stencil = central_differences(log_density, peak.mode, peak.value, length * peak.root)
+    stencil = central_differences(log_density, peak.point, peak.value, length * peak.axes)
     least_curvature, whiten, shift = newton_step(*derivatives(log_density, stencil))
     if not (least_curvature > 0 and math.isfinite(shift @ shift)):
         return None
     root = stencil.steps @ whiten
-    mode = peak.mode + root @ shift
+    mode = peak.point + root @ shift
     return confirm(log_density, Peak(mode, log_density(mode), root), length)
 
 
@@ -323,7 +529,7 @@ def confirm(log_density: LogDensity, peak: Peak, length: float, slack: float = 1
 
     The curvatures may be out by `slack` times the tolerance. The columns are rescaled to suit them.
     """
-    mode, value, root = peak
+    mode, value, root, *_ = peak
     lengths = np.array([[length], [RATIO * length]])
     both = central_differences(log_density, mode, value, np.hstack([*lengths[..., None] * root]))
     near_slopes, far_slopes = both.slopes.reshape(2, -1) / lengths
@@ -360,7 +566,9 @@ def _quasi_newton(log_density: LogDensity, point: Array, value: float, steps: Ar
         # A last step of 20 tolerances leaves about one, and rounding would hide a smaller gain.
         if squared_distance < (20 * TOLERANCE) ** 2 + 16 * EPS * abs(value):
             return Peak(point + direction, log_density.at_scratch(point + direction), axes.T)
-        multiple, reached = _line_search(log_density, point, value, direction, squared_distance)
+        multiple, reached = _parabolic_search(
+            log_density, point, value, direction, squared_distance
+        )
         if not multiple:  # within a standard deviation, the Hessian may still finish the job
             return Peak(point, value, axes.T) if squared_distance < 1 else None
         point, value = point + multiple * direction, reached
@@ -375,7 +583,7 @@ def _forward_gradient(log_density: LogDensity, point: Array, value: float, axes:
     return (log_density.at_rows(point + length * axes) - (value - length**2 / 2)) / length
 
 
-def _line_search(
+def _parabolic_search(
     log_density: LogDensity, point: Array, value: float, direction: Array, slope: float
 ) -> tuple[float, float]:
     """Return a multiple of `direction` that gains, or 0, and the value reached.
