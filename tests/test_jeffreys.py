@@ -311,3 +311,9 @@ def test_a_table_grows_if_the_model_changes_beyond_it():
 def test_a_series_that_misses_half_the_prior_is_refused():
     with pytest.raises(ba.ApproximationError, match="Keep Jeffreys' prior away"):
         Jeffreys(coin((probit(theta) + probit(theta - 100)) / 2))
+
+
+def test_the_slope_of_a_prior_holds_where_its_information_underflows():
+    p = 1 - exp(-exp(theta))
+    model = ba.Model(x * log(p) + (1 - x) * log(1 - p), sample_space=sp.FiniteSet(0, 1))
+    assert Jeffreys(model).slope([-800, -50]) == pytest.approx([0.5, 0.5])

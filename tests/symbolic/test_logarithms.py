@@ -63,3 +63,9 @@ def test_a_posterior_beyond_the_reach_of_the_gamma_function():
 def test_a_periodic_likelihood_is_refused():
     with pytest.raises(ba.ApproximationError, match="improper"):
         ba.Posterior(ba.Model(4 * sp.cos(x - theta)), ba.priors.Flat(), [1])
+
+
+def test_exponents_that_would_cancel_do_so_in_the_formula():
+    """Otherwise a posterior's tail needs mpmath for every row, which is far slower."""
+    logarithm = log_of(exp(theta * x) / (1 + exp(theta * x)))
+    assert numeric(logarithm, theta, x)(100.0, 1.0) == pytest.approx(-np.exp(-100), abs=0)

@@ -251,32 +251,19 @@ def _log_normal_cdf(z: Bound) -> Triple:
     return special.log_ndtr(z), hazard, np.where(z < -1e4, -1, -hazard * (z + hazard))
 
 
-def _erf(z: Bound) -> Triple:
-    slope = 2 / np.sqrt(np.pi) * np.exp(-z * z)
-    return special.erf(z), slope, -2 * z * slope
-
-
 def _tanh(z: Bound) -> Triple:
     slope = np.cosh(z) ** -2
     return np.tanh(z), slope, -2 * np.tanh(z) * slope
 
 
-def _atan(z: Bound) -> Triple:
-    slope = 1 / (1 + z * z)
-    return np.arctan(z), slope, -2 * z * slope**2
-
-
-def _sinh(z: Bound) -> Triple:
-    return np.sinh(z), np.cosh(z), np.sinh(z)
-
-
-def _cosh(z: Bound) -> Triple:
-    return np.cosh(z), np.sinh(z), np.cosh(z)
-
-
 def _asinh(z: Bound) -> Triple:
     slope = 1 / np.hypot(1, z)
     return np.arcsinh(z), slope, -z * slope**3
+
+
+def _by_sympy(function: type[sp.Function]) -> Derivatives:
+    """Differentiate a function whose derivatives, as SymPy writes them, keep their digits."""
+    return numeric(tuple(function(theta).diff(theta, k) for k in range(3)), theta)
 
 
 def _symmetric(derivatives: Derivatives, turn: float) -> Bounder:
@@ -293,12 +280,12 @@ RULES: dict[type, Bounder] = {
     ours.log_abs_difference: _log_abs_difference,
     sp.loggamma: partial(_piecewise_monotone, _loggamma, [1.4616321449683623]),  # its minimum
     ours.log_normal_cdf: partial(_piecewise_monotone, _log_normal_cdf, []),
-    sp.erf: _symmetric(_erf, 0.5**0.5),
+    sp.erf: _symmetric(_by_sympy(sp.erf), 0.5**0.5),
     sp.tanh: _symmetric(_tanh, np.arctanh(3**-0.5)),
-    sp.atan: _symmetric(_atan, 3**-0.5),
+    sp.atan: _symmetric(_by_sympy(sp.atan), 3**-0.5),
     sp.asinh: _symmetric(_asinh, 0.5**0.5),
-    sp.sinh: partial(_piecewise_monotone, _sinh, [0.0]),
-    sp.cosh: partial(_piecewise_monotone, _cosh, [0.0]),
+    sp.sinh: partial(_piecewise_monotone, _by_sympy(sp.sinh), [0.0]),
+    sp.cosh: partial(_piecewise_monotone, _by_sympy(sp.cosh), [0.0]),
     sp.sin: partial(_sine, 0.0),
     sp.cos: partial(_sine, np.pi / 2),
     sp.Abs: _abs,

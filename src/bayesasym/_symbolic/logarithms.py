@@ -174,7 +174,19 @@ def _of_product(product: sp.Expr, box: Box) -> _Signed:
             sign *= part.sign if int(exponent) % 2 else 1
         else:
             total += with_safe_logs(exponent, box) * (1 if base is sp.E else log_of(base, box))
-    return _Signed(total, sign)
+    return _Signed(_cancel_exponents(total), sign)
+
+
+def _cancel_exponents(total: sp.Expr) -> sp.Expr:
+    """Turn ``a - log_sum(a, b)``, whose terms cancel when a is large, into one term."""
+    for term in sp.Add.make_args(total):
+        weight, function = term.as_coeff_Mul()
+        if isinstance(function, special.log_sum | special.log_abs_difference):
+            for a, b in (function.args, function.args[::-1]):
+                shifted = total - term + weight * a + weight * function.func(0, b - a)
+                if len(sp.Add.make_args(shifted)) < len(sp.Add.make_args(total)):
+                    return _cancel_exponents(shifted)
+    return total
 
 
 def _of_sum(total: sp.Expr, box: Box) -> _Signed:

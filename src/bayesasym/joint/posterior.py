@@ -16,12 +16,12 @@ from bayesasym.joint.target import Transform, from_fit, from_function
 from bayesasym.normal.fit import LARGEST_SEED, Fit
 from bayesasym.normal.log_density import Function
 from bayesasym.normal.weights import Weights, argument_columns, describe_weights, read_weights
-from bayesasym.tables import Table, to_precision
+from bayesasym.tables import Table, Tabular, to_precision
 
 MOST_NUMBERS = 2e8  # draws times parameters: 1.6 GB for each array of them
 
 
-class JointPosterior:
+class JointPosterior(Tabular):
     """The posterior of 2 to about 30 parameters, by importance sampling that knows its error.
 
     It draws until the standard error of each mean is at most `tolerance` standard deviations,
@@ -317,8 +317,11 @@ class JointPosterior:
     def _quantiles(self, q: ArrayLike) -> Array:
         return np.array([self._sample.quantiles(values, q) for values in self._sample.points.T])
 
-    @cached_property
     def _table(self) -> Table:
+        return self._summary
+
+    @cached_property
+    def _summary(self) -> Table:
         rows = [self._row(i, *ends) for i, ends in enumerate(self.interval())]
         columns = zip(("mean", "sd", "2.5%", "97.5%"), zip(*rows, strict=True), strict=True)
         return Table({"parameter": self.names, **dict(columns)})
@@ -337,12 +340,6 @@ class JointPosterior:
         except ApproximationError as error:
             shown += ["unknown" if isinstance(error, UnsettledError) else "none"] * (2 - len(shown))
         return [*shown, to_precision(lower, unit), to_precision(upper, unit)]
-
-    def __repr__(self) -> str:
-        return repr(self._table)
-
-    def _repr_html_(self) -> str:
-        return self._table.html()
 
 
 # --------------------------------------------------------------------------------------------------

@@ -83,10 +83,12 @@ class Fit(Tabular):
 
     def _at_rows(self, points: Array) -> Array:
         """Return the true log posterior at each row of `points`, in the parameters' own units."""
+        return self.target(self._standardise(points))
+
+    def _standardise(self, points: Array) -> Array:
+        """Return z for each row. Scaling by the s.d. first makes the units not matter."""
         scaled = ((points - self.mode) / self.sd).T
-        return self.target(
-            np.asarray(np.linalg.solve(self.root / self.sd[:, None], scaled), float).T
-        )
+        return np.asarray(np.linalg.solve(self.root / self.sd[:, None], scaled), float).T
 
     def require_evidence(self) -> None:
         """Raise a ValueError if the prior is flat, so that the evidence means nothing."""

@@ -428,7 +428,7 @@ def require_true_derivatives(log_density: LogDensity, peak: Peak) -> None:
 
 
 # --------------------------------------------------------------------------------------------------
-# Find a mode and its Hessian by whichever method works, or say why there is none.
+# Try each method in turn, and explain the failure if none works.
 
 RESTARTS = 6  # each follows the edge of the support a little further
 

@@ -54,11 +54,10 @@ class Skewed:
         """
         fit, size = self._fit, self._fit.mode.size
         t = self._read(points)
-        correlation_root = fit.root / fit.sd[:, None]  # so that the units do not matter
-        z = np.linalg.solve(correlation_root, ((t - fit.mode) / fit.sd).reshape(-1, size).T).T
+        z = fit._standardise(t.reshape(-1, size))
         log_det_root = log_determinant(fit.root)
         log_normal = -(z**2).sum(axis=1) / 2 - size / 2 * np.log(2 * np.pi) - log_det_root
-        log_w = special.log_expit(self._log_odds(np.asarray(z, float)))
+        log_w = special.log_expit(self._log_odds(z))
         return (np.log(2) + log_normal + log_w).reshape(t.shape[:-1])[()]
 
     def pdf(self, points: ArrayLike) -> Values:
