@@ -16,12 +16,12 @@ from bayesasym.normal.other_peaks import all_peaks
 from bayesasym.normal.profile import Profile
 from bayesasym.normal.skewed import Skewed
 from bayesasym.normal.weights import Weights, describe_weights, read_weights
-from bayesasym.tables import Table, to_precision
+from bayesasym.tables import Table, Tabular, to_precision
 
 LARGEST_SEED = 1e15  # a float still holds every whole number up to here
 
 
-class Fit:
+class Fit(Tabular):
     r"""The approximation :math:`N(\tilde\theta, H^{-1})`, from `laplace` or `logistic`.
 
     Attributes
@@ -83,10 +83,12 @@ class Fit:
 
     def _at_rows(self, points: Array) -> Array:
         """Return the true log posterior at each row of `points`, in the parameters' own units."""
+        return self.target(self._standardise(points))
+
+    def _standardise(self, points: Array) -> Array:
+        """Return z for each row. Scaling by the s.d. first makes the units not matter."""
         scaled = ((points - self.mode) / self.sd).T
-        return self.target(
-            np.asarray(np.linalg.solve(self.root / self.sd[:, None], scaled), float).T
-        )
+        return np.asarray(np.linalg.solve(self.root / self.sd[:, None], scaled), float).T
 
     def require_evidence(self) -> None:
         """Raise a ValueError if the prior is flat, so that the evidence means nothing."""
@@ -224,12 +226,6 @@ class Fit:
         lower, upper = self.interval(0.95).T
         columns = {"mode": self.mode, "sd": self.sd, "2.5%": lower, "97.5%": upper}
         return parameter_table(self.names, columns)
-
-    def __repr__(self) -> str:
-        return repr(self._table())
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
 
 def parameter_table(names: list[str], columns: dict[str, Array]) -> Table:
