@@ -20,7 +20,7 @@ from scipy import stats
 from bayesasym._quadrature.law import HasDensity
 from bayesasym._validation import Array, Bounds, as_bounds, as_level
 from bayesasym.joint.grid import GridPosterior
-from bayesasym.joint.posterior import JointPosterior, smoothed
+from bayesasym.joint.posterior import JointPosterior, narrowness, smoothed
 from bayesasym.joint.target import Transform
 from bayesasym.normal.fit import Fit
 from bayesasym.normal.log_posterior import cholesky_root
@@ -396,7 +396,8 @@ def _contours(joint: JointPosterior, pair: list[int], levels: Sequence[float]) -
     s = np.arcsinh(np.linalg.solve(root, (u - centre).T))
     masses = np.histogram2d(s[0], s[1], bins=(EDGES, EDGES), weights=weights)[0]
     # The rate n^(-1/10) suits this kernel.
-    bandwidth = 0.5 * joint.effective_draws**-0.1 / (EDGES[1] - EDGES[0])
+    widths = np.array([narrowness(row, weights) for row in s])
+    bandwidth = 0.5 * widths * joint.effective_draws**-0.1 / (EDGES[1] - EDGES[0])
     middles = (EDGES[1:] + EDGES[:-1]) / 2
     density = smoothed(masses, bandwidth) / np.outer(np.cosh(middles), np.cosh(middles))
 

@@ -360,8 +360,8 @@ class JointPosterior(Tabular):
 
 # The density's bins are equal in arcsinh(r), for a deviation r of unit scale. So they are fine
 # where it usually falls, and a few of them reach r = 4 million.
-WIDTH = 0.02
-EDGES = np.arange(-800, 801) * WIDTH
+WIDTH = 0.004
+EDGES = np.arange(-4000, 4001) * WIDTH
 
 
 class WeightedMarginal(ProperLaw):
@@ -416,6 +416,7 @@ class WeightedMarginal(ProperLaw):
         scale = upper - lower
         r = (transform.to_line(self._draws[:, None])[:, 0] - centre) / scale
         bandwidth = 0.35 * self._effective ** (-1 / 9)  # the rate that suits the kernel below
+        bandwidth *= narrowness(r, self._weights)
         bins = np.histogram(np.arcsinh(r), EDGES, weights=self._weights)[0]
         masses = np.maximum(smoothed(bins, bandwidth / WIDTH), 0)
         return transform, centre, scale, masses / masses.sum() / WIDTH
@@ -432,7 +433,20 @@ class WeightedMarginal(ProperLaw):
         return f"Marginal of {self._name}"
 
 
-def smoothed(bins: Array, bandwidth: float) -> Array:
+def narrowness(values: Array, weights: Array) -> float:
+    """Return the factor by which a bandwidth must shrink, not to blur two peaks or a steep side.
+
+    It compares the width of the law's densest quarter with its spread.
+    """
+    levels = np.arange(1, 20) / 20
+    points = np.quantile(values, levels, weights=weights, method="inverted_cdf")
+    quarter, spread = (points[5:] - points[:-5]).min(), points[16] - points[2]
+    # The ratio is 1 / 3.25 for a normal law. With two peaks, a quarter is half of one of them and
+    # so overstates its width, for which the power allows.
+    return float(np.clip(3.25 * quarter / spread, 0.01, 1) ** 1.5)
+
+
+def smoothed(bins: Array, bandwidth: Array | float) -> Array:
     """Smooth a histogram. The bias grows as the bandwidth squared, so two kernels cancel it."""
     fine, coarse = (ndimage.gaussian_filter(bins, k * bandwidth) for k in (1, 2**0.5))
     return np.asarray(2 * fine - coarse)

@@ -156,7 +156,7 @@ class Explorer:
         return [_as_peak(node, peak) for node in profile.sections]
 
     def _walk_out(self, profile: profiles.Profile, side: int, held: list[int]) -> _Ending:
-        """Add nodes to a profile on one side, until its tail has died away or cannot be followed."""
+        """Add nodes to a profile on one side, until its tail dies away or cannot be followed."""
         last = min(profile.sections, key=lambda node: abs(node.s))
         step, fall, depth = 0.7, 0.0, 0.0
         for _ in range(MOST_NODES):
