@@ -285,7 +285,6 @@ def test_the_density_of_two_peaks_and_of_a_skewed_function():
     assert joint.marginal(0).pdf(t) == pytest.approx(stats.norm(2, 0.25).pdf(t) / 2, abs=0.06)
     skewed, exact = joint.marginal(lambda a, b: np.exp(2 * (a - b))), stats.lognorm(0.5**0.5)
     assert skewed.pdf(t - 0.9) == pytest.approx(exact.pdf(t - 0.9), abs=0.08)
-    assert pickle.loads(pickle.dumps(joint.marginal(0))).mean() == pytest.approx(0, abs=0.08)
 
 
 def test_the_budget_is_kept():
@@ -450,6 +449,7 @@ def test_every_way_of_calling_gives_the_same_answer():
     ]
     for other in others:
         assert other.mean() == pytest.approx(plain.mean(), rel=1e-6)
+    assert pickle.loads(pickle.dumps(plain.marginal(0))).mean() == pytest.approx(plain.mean()[0])
     assert (by_rows(gammas, [1, 2], [POSITIVE] * 2, seed=1).mean() != plain.mean()).all()
 
 
