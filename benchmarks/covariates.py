@@ -1,4 +1,4 @@
-"""Posteriors of models with covariates or corners, beside `quad` on a log likelihood written in NumPy."""
+"""Posteriors with covariates or corners, beside `quad` on a log likelihood written in NumPy."""
 
 from collections.abc import Callable
 from math import inf

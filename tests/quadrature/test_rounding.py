@@ -233,3 +233,16 @@ def test_work_is_linear_when_every_row_has_a_corner(monkeypatch):
     top = np.maximum(heights[:-1], heights[1:]) - heights.max()
     mass = np.diff(data) * np.exp(top) * special.exprel(-np.abs(np.diff(heights)))
     assert post.cdf(data[1:]) == pytest.approx(mass.cumsum() / mass.sum(), abs=1e-9)
+
+
+def test_a_special_function_that_underflows_where_the_mass_lies():
+    def mean(order, power):  # the Mellin transform of K is a product of two gamma functions
+        half = (power + 1 + np.array([-order, order])) / 2
+        return 2 * np.prod(special.poch(half, 0.5))
+
+    prior = ba.Prior(theta**2000 * sp.besselk(1, theta), (0, np.inf))
+    assert prior.distribution.mean() == pytest.approx(mean(1, 2000), rel=1e-9)
+    # The logarithm of a sum cannot be taken whole, and mpmath stops short of this peak.
+    both = theta**2000 * (sp.besselk(0, theta) + sp.besselk(1, theta))
+    with pytest.raises(ba.ApproximationError, match="The mass near"):
+        ba.Prior(both, (0, np.inf)).distribution.mean()

@@ -417,7 +417,8 @@ def _check(tail: Tail, log_total: float) -> None:
             f"The likelihood times the prior has an infinite integral near theta = {tail.end:g}, "
             "so there is no posterior. Use a proper prior, or one with less weight there."
         )
-    if tail.levels[1] > 0:  # a peak lies further out, and the steps are too long to measure it
+    # A first step that rises, or falls further than a slow power does, may have passed a peak.
+    if not -20 < tail.levels[1] <= 0:
         log_doubt = log_mass
     if log_doubt > max(log_mass, log_total) + np.log(10 * DOUBT):
         raise _out_of_reach(tail.end)

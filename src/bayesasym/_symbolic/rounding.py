@@ -17,7 +17,12 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from bayesasym._symbolic.expressions import STEPS, Rule, fold, numeric, theta
-from bayesasym._symbolic.special import log_abs_difference, log_normal_mass, with_plain_arguments
+from bayesasym._symbolic.special import (
+    log_abs_difference,
+    log_normal_mass,
+    special_call,
+    with_plain_arguments,
+)
 from bayesasym._validation import EPS, Array
 
 HUGE = 1e300  # a number that is surely larger than this is as good as infinite
@@ -61,8 +66,9 @@ def _rule(formula: sp.Basic) -> Rule:
         return _cases, tuple(part for case in formula.args for part in case.args)
     if isinstance(formula, log_normal_mass):  # which holds a subtraction
         return np.asarray, (formula.definition(),)
-    plain, arguments = with_plain_arguments(formula)
-    function = numeric(plain, *arguments.values())
+    call = special_call(formula) or formula  # whose logarithm is found without underflow
+    plain, arguments = with_plain_arguments(call)
+    function = numeric(formula.xreplace({call: plain}), *arguments.values())
     is_exact = is_step or isinstance(formula, sp.Abs | sp.Max | sp.Min)
     paired = formula.func is log_abs_difference and len(arguments) == 2
     return partial(_call, function, paired, is_exact), tuple(arguments)
