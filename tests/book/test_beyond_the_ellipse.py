@@ -167,5 +167,6 @@ def test_the_eight_schools_against_quadrature():
     density = np.array([law.pdf(y) for law in laws]) * stats.cauchy(0, 5).pdf(sigmas)
     mean = integrate.simpson(sigmas * density) / integrate.simpson(density)
     bounds = [(-np.inf, np.inf)] * 9 + [(0, np.inf)]
-    joint = ba.JointPosterior(non_centred, [0] * 9 + [1], bounds, vectorized=True, progress=False)
+    options = {"tolerance": 0.004, "vectorized": True, "progress": False}  # as in the chapter
+    joint = ba.JointPosterior(non_centred, [0] * 9 + [1], bounds, **options)
     assert joint.mean()[9] == pytest.approx(mean, abs=3 * joint.error[9])
