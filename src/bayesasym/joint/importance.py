@@ -217,9 +217,8 @@ class Sampler:
 
     def _refitted(self, sample: Sample, weights: Array) -> Mixture:
         picks = weights.cumsum().searchsorted(np.arange(0.5, BLOCK) / BLOCK * weights.sum())
-        used, counts = np.unique(
-            picks, return_counts=True
-        )  # a sample by weight stands for them all
+        # A sample by weight stands for all of the draws.
+        used, counts = np.unique(picks, return_counts=True)
         return sample.proposal.refitted(sample.u[used], counts / BLOCK)
 
     def _better_proposal(self, sample: Sample, verdict: Verdict) -> Mixture | None:

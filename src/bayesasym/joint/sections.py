@@ -15,7 +15,7 @@ from bayesasym.errors import ApproximationError
 from bayesasym.joint.proposal import Section
 from bayesasym.joint.target import Target
 from bayesasym.normal import profile as profiles
-from bayesasym.normal.climb import AtRows, Peak, climb
+from bayesasym.normal.climb import Peak, climb
 from bayesasym.normal.log_posterior import (
     LogPosterior,
     Standardised,
@@ -132,7 +132,7 @@ class Explorer:
         root = np.column_stack([line, peak.axes])
         # With this search, a profile asks no more of a posterior than its values.
         target = Standardised(cast(LogPosterior, self._target), peak.point, root, concave=False)
-        return profiles.Profile(target, peak.point[j], root[j], "", _rough_peak)
+        return profiles.Profile(target, peak.point[j], root[j], "", climb)
 
     def _walk(self, peak: Peak, j: int, held: list[int]) -> list[Peak]:
         """Return conditional peaks in order of parameter j, out into both of its tails."""
@@ -142,10 +142,8 @@ class Explorer:
         for side in (-1, 1):
             end = self._walk_out(profile, side, held)
             cut = side * (profile.centre + profile.sd * end.cut - self._target.peak.point[j])
-            # e^-6 of a variance is below its error.
-            if (
-                end.depth > DEPTH / 2
-            ):  # so a walk that was cut short on this side has been made good
+            # e^-6 of a variance is below its error, so this makes good any walk that was cut short.
+            if end.depth > DEPTH / 2:
                 self._open_ends[:] = [
                     e for e in self._open_ends if e[:2] != (j, side) or e.remote == far
                 ]
@@ -168,7 +166,7 @@ class Explorer:
                 places, heights = np.transpose([(n.s, n.log_marginal) for n in profile.sections])
                 pole = last.log_marginal > np.interp(0.99 * last.s, places, heights) + 1
                 return _Ending(fall, depth, 0.99 * last.s if pole else side * np.inf)
-            fall = max(map(_log_mass_beyond, profile.sections)) - _log_mass_beyond(node)
+            fall = max(known.log_mass_beyond for known in profile.sections) - node.log_mass_beyond
             if (depth := fall - float(self._leverage(node.point))) > DEPTH:
                 break
             # The next step changes the log of the marginal by about 1.5, or more far down, and the
@@ -195,10 +193,6 @@ class Explorer:
         return 2 * np.log1p(np.abs(distances).max(axis=-1))
 
 
-def _rough_peak(log_density: AtRows, start: Array, axes: Array) -> Peak:
-    return climb(log_density, start, axes)
-
-
 def _as_peak(node: profiles.Section | None, first: Peak) -> Peak:
     """Return a node of a profile that began at `first`. One outside the support has no mass."""
     if node is None:
@@ -208,11 +202,6 @@ def _as_peak(node: profiles.Section | None, first: Peak) -> Peak:
 
 def _log_marginal(node: Peak, held: list[int]) -> float:
     return node.value + log_determinant(np.delete(node.axes, held, axis=0))
-
-
-def _log_mass_beyond(node: profiles.Section) -> float:
-    """Return roughly the log of the mass beyond a node, in a light tail or a power."""
-    return node.log_marginal + float(np.log1p(abs(node.s)))
 
 
 def _widths(axes: Array, held: list[int]) -> Array:

@@ -127,6 +127,11 @@ class Section(NamedTuple):
         """Laplace's approximation to the log of the integral over the other parameters."""
         return self.log_profile + self.log_width
 
+    @property
+    def log_mass_beyond(self) -> float:
+        """Roughly the log of the mass further out, in a light tail or a power."""
+        return self.log_marginal + float(np.log1p(abs(self.s)))
+
 
 class Profile:
     """The sections of a posterior across ``centre + spread @ z``, for z in standard units.
@@ -606,7 +611,7 @@ def _walk(profile: Profile, side: int, depth: float) -> Walk:
             section = profile.solve(here.s + side * step)
         except ApproximationError as error:
             failures, step = failures + 1, step / 3
-            if failures > MOST_FAILURES or _log_mass(path) < -DEPTH / 2:
+            if failures > MOST_FAILURES or here.log_mass_beyond < -DEPTH / 2:
                 failure = error
                 break
             continue
@@ -627,7 +632,7 @@ def _walk(profile: Profile, side: int, depth: float) -> Walk:
             continue
         path.append(section)
         # The variance weighs the mass by s^2.
-        if _log_mass(path) + 2 * np.log1p(abs(section.s)) < -depth or _is_power(path):
+        if section.log_mass_beyond + 2 * np.log1p(abs(section.s)) < -depth or _is_power(path):
             break
         growth = 2.5 if abs(section.s) < 1e3 else 10  # far out, a tail is nearly straight in log s
         step *= STRIDE / max(stride, STRIDE / growth)
@@ -660,11 +665,6 @@ def _is_power(path: list[Section]) -> bool:
     before, now = -np.diff(heights) / np.diff(np.log(np.abs(s)))
     # One with no integral is followed further, in case a vague prior cuts it off.
     return bool((abs(now - before) < TOLERANCE and now > 1.1) or abs(s[-1]) > FARTHEST)
-
-
-def _log_mass(path: list[Section]) -> float:
-    """Return roughly the log of the mass beyond the last section, in a light tail or a power."""
-    return path[-1].log_marginal + float(np.log1p(abs(path[-1].s)))
 
 
 def _edge_ahead(profile: Profile, path: list[Section], side: int) -> float:
